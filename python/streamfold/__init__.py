@@ -1,0 +1,65 @@
+"""Read NDJSON and Server-Sent Events fast, and fold LLM response streams back into responses that can be trusted."""
+
+from streamfold import _feeders
+from streamfold._api import Api
+from streamfold._engine import Engine
+from streamfold._errors import (
+    LimitError,
+    MalformedError,
+    ServerError,
+    StreamfoldError,
+    StreamTimeoutError,
+    TruncatedError,
+)
+from streamfold._readers import Reader, Stream
+from streamfold._response import Response
+from streamfold._types import Choice, Delta, Event, Problem, Timings, ToolCall, Usage
+
+__all__ = [
+    "ENGINE", "Assembler", "Choice", "Delta", "Event", "LimitError", "LogAssembler", "MalformedError", "NDJSONDecoder",
+    "Problem", "Reader", "Response", "SSEDecoder", "ServerError", "Stream", "StreamTimeoutError", "StreamfoldError",
+    "Timings", "ToolCall", "TruncatedError", "Usage", "acollect", "collect", "iter_ndjson", "iter_payloads",
+    "iter_responses", "iter_sse", "scan", "stream",
+]  # fmt: skip
+
+
+def _load_engine() -> tuple[Engine, str]:
+    try:
+        import streamfold._native as native
+    except ModuleNotFoundError as error:
+        # An extension that is there but broken must not be hidden.
+        if error.name != "streamfold._native":
+            raise
+        import warnings
+
+        from streamfold.reference import _engine as reference
+
+        message = "streamfold's extension is missing, so the much slower reference engine is used: reinstall it"
+        warnings.warn(message, RuntimeWarning, stacklevel=3)
+        return reference, "reference"
+    return native, "native"
+
+
+_loaded, ENGINE = _load_engine()
+_bound = Api(_loaded)
+
+iter_ndjson = _bound.iter_ndjson
+iter_sse = _bound.iter_sse
+iter_payloads = _bound.iter_payloads
+collect = _bound.collect
+acollect = _bound.acollect
+stream = _bound.stream
+iter_responses = _bound.iter_responses
+scan = _bound.scan
+
+
+class NDJSONDecoder(_feeders.NDJSONDecoder, engine=_loaded): ...
+
+
+class SSEDecoder(_feeders.SSEDecoder, engine=_loaded): ...
+
+
+class Assembler(_feeders.Assembler, engine=_loaded): ...
+
+
+class LogAssembler(_feeders.LogAssembler, engine=_loaded): ...

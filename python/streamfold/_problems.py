@@ -1,0 +1,126 @@
+"""Every kind of problem, with its severity and its wording. An engine gives only a kind, a detail and a place."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from streamfold._errors import (
+    LimitError,
+    MalformedError,
+    ServerError,
+    StreamfoldError,
+    StreamTimeoutError,
+    TruncatedError,
+)
+
+if TYPE_CHECKING:
+    from streamfold._response import Response
+
+
+class Kind(NamedTuple):
+    severity: Literal["error", "warning", "info"]
+    error: type[StreamfoldError] | None
+    template: str
+    """The message; `{}` stands for the detail."""
+
+
+_ERRORS: dict[type[StreamfoldError], dict[str, str]] = {
+    ServerError: {
+        "server_error": "The server reported an error: {}",
+        "http_error": "The server answered with HTTP status {}. Check the request and the server's message.",
+        "failed_finish": "The server gave up with the finish reason {}. Try the request again.",
+    },
+    LimitError: {
+        "record_too_large": "A line or an event is longer than max_record_bytes. Raise that limit if you trust the input.",
+        "response_too_large": "The response is larger than max_response_bytes. Raise that limit if you trust the input.",
+        "too_deep": "A record is nested more than 512 levels deep, which is the limit. Flatten it at its source.",
+        "integer_too_long": "An integer has more than 4,300 digits, which is the limit. Send it as a string.",
+        "too_many_choices": "The response has more than 1,024 choices, which is the limit. Ask for fewer.",
+    },
+    MalformedError: {
+        "invalid_json": "A record is not valid JSON: {}. Check what wrote or copied it.",
+        "invalid_utf8": "The input is not valid UTF-8{}. Save it again without changing its encoding.",
+        "encoded_input": "The input is {}, not plain UTF-8. Pass it as a path, a file or bytes; UTF-16 needs its BOM.",
+        "corrupt_file": "The file could not be decoded past this point ({}). Restore it from another copy.",
+        "not_an_object": "A record is not a JSON object. To read any JSON values, use iter_payloads.",
+        "wrong_type": "The field {} has a value of the wrong type. Check the server or the proxy that wrote it.",
+        "lost_bytes": "A record breaks off, and the response goes on without its rest. Give each writer a file of its own.",
+        "stray_text": "Text that is no record stands in the stream{}. Keep other output out of the capture.",
+        "unknown_record": "A record is not of this response's format. Keep other output out of the capture.",
+        "not_a_response": (
+            "These records are no model response in a known format (Ollama's pull progress and llama.cpp's own "
+            "/completion are not). Read them with iter_payloads."
+        ),
+        "unreadable_body": "The body holds no JSON record or event{}. Check the URL, and any proxy on the way.",
+        "curl_output": "curl's own output has landed inside a record. Run curl with -sN, and without -v or 2>&1.",
+        "curl_raw": "HTTP's chunk sizes stand among the records. Run curl without --raw.",
+        "missing_start": "The response's first records are missing. Capture the stream from its start.",
+        "second_response": "The input holds more than one response. Read it with iter_responses.",
+        "mixed_responses": (
+            "Records of concurrent responses are mixed here and cannot be told apart. "
+            "Give each concurrent stream a file of its own."
+        ),
+    },
+    StreamTimeoutError: {"timeout": "The response took longer than {} seconds. Raise timeout, or check the server."},
+    TruncatedError: {
+        "interrupted": "Reading failed before the end ({}). Try the request again.",
+        "file_cut_short": "The {} data ends too soon. Get the whole file, or wait until it has been written.",
+        "runner_died": (
+            "The last chunk has an empty model, which means that Ollama's model runner died. "
+            "Look in Ollama's log, often for a lack of memory."
+        ),
+        "repeated_token": (
+            "The stream stops after one token came 30 times or more. Ollama gives up on such a loop without "
+            "an error. Raise repeat_penalty or the temperature, or change the prompt."
+        ),
+        "torn_record": "The input stops in the middle of a record. Try the request again, or get the whole file.",
+        "no_end": "The stream stops before the server ended the response, so the answer is cut off. Try the request again.",
+        "empty_input": "There is no response in the input. Check that the request was sent and its body kept.",
+    },
+}
+_WARNINGS = {
+    "token_limit": "The answer stopped at the token limit ({}). Raise num_predict or max_tokens to get the rest.",
+    "limit_spent_thinking": (
+        "The token limit ({}) was spent on thinking, before any answer. "
+        "Raise num_predict or max_tokens, or turn thinking down."
+    ),
+    "content_filter": "A content filter stopped the answer ({}). Change the prompt or the safety settings.",
+    "other_finish": "The answer stopped for an unusual reason ({}). Look it up in the server's documentation.",
+    "no_finish_reason": "The server ended the stream without a finish reason. Check that the answer reads as whole.",
+    "no_done_marker": "The answer finished, but no [DONE] followed. If this server sends one, token counts may be lost.",
+    "empty_output": "The response holds no text, thinking or tool call. Check the prompt and the context size.",
+    "invalid_arguments": "The arguments of the call to {} are unfinished or no JSON object. Do not run it; ask again.",
+    "unnamed_call": "A tool call has no name. Do not run it; ask again.",
+    "model_changed": "The model's name changed within the response, from {}. Check for a fallback or a router.",
+    "curl_error": "curl reported a failure: {}. Check the connection and any --max-time.",
+}
+_NOTES = {
+    "id_changed": "The id changed within the response, to {}, as Groq's do. Use the first.",
+    "several_choices": "The response has several choices. The fields show the first; see choices for all.",
+    "not_streamed": 'The response came whole. Send "stream": true to get it as it is generated.',
+    "no_usage": "The stream has no token counts. Set stream_options.include_usage in the request to get them.",
+    "inflated_prompt_speed": (
+        "The server's prompt_per_second counts cached tokens, so it is too high. Use prompt_tokens_per_second."
+    ),
+    "cache_unknown": "The server does not say how many prompt tokens were cached. Take the prompt speed as an upper bound.",
+    "model_loaded": "The request only made Ollama {} the model. Send a prompt or messages to get an answer.",
+    "outside_text": "Text outside the response was passed over{}. Nothing needs doing.",
+}
+
+KINDS = {
+    **{kind: Kind("error", error, template) for error, kinds in _ERRORS.items() for kind, template in kinds.items()},
+    **{kind: Kind("warning", None, template) for kind, template in _WARNINGS.items()},
+    **{kind: Kind("info", None, template) for kind, template in _NOTES.items()},
+}
+"""Of two errors that give a response the same status, the earlier in this table says more about the cause."""
+
+
+def message_for(kind: str, detail: str) -> str:
+    return KINDS[kind].template.replace("{}", detail)
+
+
+def error_for(
+    kind: str, detail: str, line: int | None = None, byte_offset: int | None = None, response: Response | None = None
+) -> StreamfoldError:
+    error = KINDS[kind].error or MalformedError
+    return error(message_for(kind, detail), kind, line, byte_offset, response)

@@ -1,0 +1,136 @@
+"""Server-Sent Events, by the WHATWG standard, except that nothing is lost in silence."""
+
+from __future__ import annotations
+
+import re
+from codecs import BOM_UTF8
+from typing import Any
+
+from streamfold._json import MAX_INTEGER_DIGITS, loads
+from streamfold._types import Event
+from streamfold.reference.framing import NOTHING, WHITESPACE, FaultError, Input, Position
+
+_MAX_LOOKAHEAD = 4096
+_FIELDS = (b"data:", b"event:", b"id:", b"retry:", b"error:", b":")
+_LINE_END = re.compile(rb"[\r\n]")
+
+
+def looks_like_events(source: Input) -> bool | None:
+    """`None` while it is too soon to tell."""
+    start = bytes(source.unread[:_MAX_LOOKAHEAD])
+    first = start.removeprefix(BOM_UTF8).lstrip(WHITESPACE)
+    if first.startswith(_FIELDS):
+        return True
+    may_become = BOM_UTF8.startswith(start) or any(field.startswith(first) for field in _FIELDS)
+    return None if may_become and not source.is_last and len(start) < _MAX_LOOKAHEAD else False
+
+
+class Events:
+    for_payloads = False
+    """Whether events hold JSON. A line that the standard ignores may then hold some too."""
+
+    def __init__(self, source: Input, limit: int) -> None:
+        self._input, self._limit = source, limit
+        self._name = self._id = ""
+        self._retry: int | None = None
+        self._data: list[str] = []
+        self._start, self._size = source.at, 0
+        """Where the pending event began, and its size so far."""
+        self._searched = 0
+        self._is_after_cr = self._is_skipping_line = self._is_skipping_event = False
+
+    def step(self) -> Any:
+        source = self._input
+        if not source.skip_bom():
+            return NOTHING
+        while source.unread:
+            if self._is_after_cr and source.unread.startswith(b"\n"):
+                source.take(1)
+                self._is_after_cr = False
+                continue
+            self._is_after_cr = False
+            found = _LINE_END.search(source.unread, self._searched)
+            end, length = (found.start(), found.end()) if found else (len(source.unread), len(source.unread))
+            is_blank = end == 0 and not self._is_skipping_line
+            is_skipped = self._is_skipping_line or self._is_skipping_event
+            size = length + (0 if source.unread.startswith(b":") else self._size)
+            is_refused = not is_skipped and not is_blank and size > self._limit
+            if not (found or source.is_last or is_skipped or is_refused):
+                self._searched = length
+                return NOTHING
+            at, line = source.at, source.take(length)
+            source.line += length > end
+            self._searched, self._is_skipping_line, self._is_after_cr = 0, length == end, line.endswith(b"\r")
+            if self._size == 0:
+                self._start = at
+            if is_blank:
+                event = (
+                    Event(self._name or "message", "\n".join(self._data), self._id, self._retry) if self._data else None
+                )
+                self._forget_event(skip_its_rest=False)
+                if event:
+                    return event
+            elif is_refused:
+                raise self._fault("record_too_large", line, at)
+            elif not is_skipped and (kind := self._read_line(line[:end], has_end=length > end)):
+                raise self._fault(kind, line, at)
+        if (
+            source.is_last
+            and self._data
+            and not (self.for_payloads and "\n".join(self._data).strip(" \t\n") == "[DONE]")
+        ):
+            self._forget_event(skip_its_rest=False)
+            raise FaultError("torn_record", b"", self._start)
+        return NOTHING
+
+    def _forget_event(self, skip_its_rest: bool) -> None:
+        self._name, self._data, self._size, self._is_skipping_event = "", [], 0, skip_its_rest
+
+    def _fault(self, kind: str, line: bytes, at: Position) -> FaultError:
+        spares_event = line.startswith(b":") or kind == "stray_text"
+        if not spares_event:
+            self._forget_event(skip_its_rest=True)
+        return FaultError(kind, b"", at if spares_event or kind == "invalid_utf8" else self._start)
+
+    def _read_line(self, line: bytes, has_end: bool) -> str | None:
+        """Takes in a line that is not blank, or names its fault."""
+        field, _, value = line.partition(b":")
+        value = value.removeprefix(b" ")
+        if not has_end and (
+            b"data".startswith(line) or (field == b"data" and not (self.for_payloads and value == b"[DONE]"))
+        ):
+            return "torn_record"
+        try:
+            line.decode()
+        except UnicodeDecodeError:
+            return "invalid_utf8" if has_end else "torn_record"
+        match field:
+            case b"":
+                return None
+            case b"data":
+                self._data.append(value.decode())
+            case b"event":
+                self._name = value.decode()
+            case b"id":
+                self._id = self._id if b"\0" in value else value.decode()
+            case b"retry":
+                self._retry = int(value) if value.isdigit() and len(value) <= MAX_INTEGER_DIGITS else self._retry
+            case _ if self.for_payloads and line.strip(WHITESPACE):
+                return "stray_text"
+        self._size += len(line) + 1
+        return None
+
+
+class Payloads(Events):
+    for_payloads = True
+
+    def step(self) -> Any:
+        """The JSON value of the next event that has one."""
+        while (event := super().step()) is not NOTHING:
+            data = event.data.encode()
+            if data.strip(WHITESPACE) not in (b"", b"[DONE]"):
+                try:
+                    return loads(data)
+                except ValueError:
+                    raise FaultError("unreadable", data, self._start) from None
+        return NOTHING

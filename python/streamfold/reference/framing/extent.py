@@ -1,0 +1,62 @@
+"""Finds where a JSON document ends, in time linear in its length however it arrives.
+
+It follows just enough grammar to notice soon that a document was torn and something else follows.
+"""
+
+from __future__ import annotations
+
+import re
+
+from streamfold._json import MAX_DEPTH
+
+_STRING_CONTENT = re.compile(rb'[^"\\\x00-\x1f]*(?:\\[^\x00-\x1f][^"\\\x00-\x1f]*){0,999}')
+
+
+class Extent:
+    def __init__(self, start: int, in_event: bool) -> None:
+        self.at = start
+        """How far it has looked: past the last bracket, or to the byte that cannot belong."""
+        self.is_balanced = self.is_broken = False
+        self._in_event = in_event
+        """Whether lines after the first may start with `data:`."""
+        self._depth = 0
+        self._in_string = False
+        self._previous = "["
+        """The last character outside strings that was no whitespace."""
+
+    def scan(self, data: bytearray, end: int) -> None:
+        """Goes on from where it stopped."""
+        while self.at < end and not (self.is_balanced or self.is_broken):
+            width = self._string_step(data, end) if self._in_string else self._step(data, end)
+            if width is None:
+                return
+            self.at += width
+
+    def _string_step(self, data: bytearray, end: int) -> int | None:
+        content = _STRING_CONTENT.match(data, self.at, end)
+        if content and content.end() > self.at:
+            return content.end() - self.at
+        if data[self.at] == ord("\\"):
+            return 1 if self.at + 1 < end else None
+        self._in_string, self.is_broken = False, data[self.at] != ord('"')
+        return 0 if self.is_broken else 1
+
+    def _step(self, data: bytearray, end: int) -> int | None:
+        character, awaits_value = chr(data[self.at]), self._previous in "[,:"
+        if character in "\r\n" and self._in_event:
+            following = data[self.at + 1 : min(self.at + 6, end)]
+            return 6 if following == b"data:" else None if b"data:".startswith(following) else 1
+        if character in " \t\r\n":
+            return 1
+        if character == '"':
+            self.is_broken, self._in_string = not awaits_value and self._previous != "{", True
+        elif character in "{[":
+            self.is_broken = not awaits_value or self._depth == MAX_DEPTH
+            self._depth += 1
+        elif character in "}]":
+            self._depth -= 1
+            self.is_balanced = self._depth == 0
+        elif character not in ",:":
+            self.is_broken = self._previous in '"{}]'
+        self._previous = character
+        return 0 if self.is_broken else 1

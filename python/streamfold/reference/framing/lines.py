@@ -1,0 +1,41 @@
+"""NDJSON: one value a line."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from streamfold._json import loads
+from streamfold.reference.framing import NOTHING, WHITESPACE, FaultError, Input, Position
+
+
+class Lines:
+    def __init__(self, source: Input, limit: int) -> None:
+        self._input, self._limit = source, limit
+        self._searched = 0
+        """How much of the pending line is known to hold no LF."""
+        self._is_skipping = False
+
+    def step(self) -> Any:
+        source = self._input
+        if source.offset == 0 and not source.skip_bom():
+            return NOTHING
+        while source.unread:
+            end = source.unread.find(b"\n", self._searched) + 1
+            length, was_refused = end or len(source.unread), self._is_skipping
+            is_refused = was_refused or length > self._limit
+            if not (end or source.is_last or is_refused):
+                self._searched = length
+                break
+            self._searched, self._is_skipping = 0, is_refused and not end
+            number, offset, line = source.line, source.offset, source.take(length)
+            source.line += end > 0
+            if is_refused and not was_refused:
+                raise FaultError("record_too_large", b"", Position(number, offset))
+            if not is_refused and line.strip(WHITESPACE):
+                try:
+                    return loads(line)
+                except ValueError:
+                    raise FaultError(
+                        "unreadable" if end else "unreadable_end", line, Position(number, offset)
+                    ) from None
+        return NOTHING

@@ -1,0 +1,207 @@
+//! The iterator behind every reader. It takes chunks as they are pushed, or pulls them from a
+//! Python iterator, so no Python frame runs for a record.
+
+use pyo3::exceptions::{PyRuntimeError, PyTypeError};
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyIterator, PyTuple};
+use pyo3::{PyTraverseError, PyVisit};
+
+use super::capture::extract_aside;
+use super::records::Records;
+use super::responses::{OneResponse, Responses};
+use crate::framing::{Aside, Carry};
+
+pub type Item<'py> = PyResult<Option<Bound<'py, PyAny>>>;
+
+pub enum Machine {
+    Records(Box<Records>),
+    Response(Box<OneResponse>),
+    Log(Box<Responses>),
+}
+
+#[derive(PartialEq)]
+enum Input {
+    Open,
+    Ended,
+    Closed,
+}
+
+#[pyclass(module = "streamfold._native")]
+pub struct Decoder {
+    machine: Machine,
+    carry: Carry,
+    chunk: Option<Py<PyBytes>>,
+    read: usize,
+    chunks: Option<Py<PyIterator>>,
+    input: Input,
+    interruption: Option<Aside>,
+}
+
+fn exclusive<'py>(decoder: &Bound<'py, Decoder>) -> PyResult<PyRefMut<'py, Decoder>> {
+    let message = "this reader is already running, in another thread or in one of its own callbacks";
+    decoder.try_borrow_mut().map_err(|_| PyRuntimeError::new_err(message))
+}
+
+impl Decoder {
+    pub fn new(machine: Machine) -> Self {
+        Self {
+            machine,
+            carry: Carry::default(),
+            chunk: None,
+            read: 0,
+            chunks: None,
+            input: Input::Open,
+            interruption: None,
+        }
+    }
+
+    #[inline(always)]
+    fn take_in(&mut self, chunk: Bound<PyAny>) -> PyResult<()> {
+        let py = chunk.py();
+        match chunk.cast_into::<PyBytes>() {
+            Ok(mut chunk) => {
+                if let Some(old) = self.chunk.take().map(|old| old.into_bound(py))
+                    && self.read < old.as_bytes().len()
+                {
+                    chunk = PyBytes::new(py, &[&old.as_bytes()[self.read..], chunk.as_bytes()].concat());
+                }
+                (self.chunk, self.read) = (Some(chunk.unbind()), 0);
+            }
+            Err(other) => {
+                let other = other.into_inner();
+                if other.is_instance_of::<PyTuple>() {
+                    self.interruption = Some(extract_aside(&other)?);
+                } else if !other.is_none() {
+                    return Err(PyTypeError::new_err("a chunk must be bytes"));
+                }
+                self.input = Input::Ended;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn next<'py>(&mut self, py: Python<'py>) -> Item<'py> {
+        loop {
+            let chunk = self.chunk.as_ref().map_or(&[][..], |chunk| chunk.as_bytes(py));
+            let (mut rest, last) = (&chunk[self.read..], self.input != Input::Open);
+            let item = match &mut self.machine {
+                // The unended line before an interruption is no record, even if it parses.
+                Machine::Records(records) => records.next(
+                    py,
+                    &mut self.carry,
+                    &mut rest,
+                    last && self.interruption.is_none() && self.input != Input::Closed,
+                ),
+                Machine::Response(response) => response.next(py, &mut self.carry, &mut rest, last),
+                Machine::Log(log) => log.next(py, &mut self.carry, &mut rest, last),
+            };
+            self.read = chunk.len() - rest.len();
+            if !matches!(item, Ok(None)) || self.input == Input::Closed {
+                return item;
+            }
+            if last {
+                self.close(py)?;
+                continue;
+            }
+            if self.is_satisfied() {
+                self.read = chunk.len();
+                return Ok(None);
+            }
+            let Some(chunks) = &self.chunks else { return Ok(None) };
+            match chunks.bind(py).clone().next() {
+                Some(chunk) => self.take_in(chunk?)?,
+                None => self.input = Input::Ended,
+            }
+        }
+    }
+
+    fn is_satisfied(&self) -> bool {
+        matches!(&self.machine, Machine::Response(response) if !response.reader.single.wants_input())
+    }
+
+    fn close(&mut self, py: Python) -> PyResult<()> {
+        (self.input, self.carry, self.chunk, self.read) = (Input::Closed, Carry::default(), None, 0);
+        let interruption = self.interruption.take();
+        match &mut self.machine {
+            Machine::Records(records) => return interruption.map_or(Ok(()), |aside| records.interrupt(py, aside)),
+            Machine::Response(response) => response.reader.close(interruption),
+            Machine::Log(log) => log.reader.close(interruption),
+        }
+        Ok(())
+    }
+
+    fn one_response(&mut self) -> PyResult<&mut OneResponse> {
+        match &mut self.machine {
+            Machine::Response(response) => Ok(response),
+            _ => Err(PyTypeError::new_err("this decoder does not read one response")),
+        }
+    }
+}
+
+#[pymethods]
+impl Decoder {
+    fn push(this: &Bound<Self>, chunk: Bound<PyAny>) -> PyResult<()> {
+        let mut decoder = exclusive(this)?;
+        if decoder.input == Input::Open { decoder.take_in(chunk) } else { Ok(()) }
+    }
+
+    fn pull_from(this: &Bound<Self>, chunks: &Bound<PyAny>) -> PyResult<()> {
+        let chunks = chunks.try_iter()?.unbind();
+        exclusive(this)?.chunks = Some(chunks);
+        Ok(())
+    }
+
+    fn stop(this: &Bound<Self>) -> PyResult<()> {
+        let mut decoder = exclusive(this)?;
+        (decoder.input, decoder.carry, decoder.chunk, decoder.read) = (Input::Closed, Carry::default(), None, 0);
+        decoder.machine.forget_output();
+        Ok(())
+    }
+
+    fn response<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+        exclusive(this)?.one_response()?.response(this.py())
+    }
+
+    fn is_done(this: &Bound<Self>) -> PyResult<bool> {
+        Ok(exclusive(this)?.one_response()?.reader.single.is_done())
+    }
+
+    fn wants_input(this: &Bound<Self>) -> PyResult<bool> {
+        let decoder = exclusive(this)?;
+        Ok(decoder.input == Input::Open && !decoder.is_satisfied())
+    }
+
+    fn __iter__(this: Bound<Self>) -> Bound<Self> {
+        this
+    }
+
+    fn __next__<'py>(this: &Bound<'py, Self>) -> Item<'py> {
+        exclusive(this)?.next(this.py())
+    }
+
+    fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
+        visit.call(&self.chunks)?;
+        match &self.machine {
+            Machine::Records(records) => visit.call(&records.on_fault),
+            _ => Ok(()),
+        }
+    }
+
+    fn __clear__(&mut self) {
+        self.chunks = None;
+        if let Machine::Records(records) = &mut self.machine {
+            records.on_fault = None;
+        }
+    }
+}
+
+impl Machine {
+    fn forget_output(&mut self) {
+        match self {
+            Self::Records(records) => records.is_stopped = true,
+            Self::Response(response) => response.reader.single.deltas = None,
+            Self::Log(log) => log.reader.log.ready.clear(),
+        }
+    }
+}

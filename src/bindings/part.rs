@@ -1,0 +1,93 @@
+//! A stretch of a log, read without the GIL.
+
+use std::collections::HashMap;
+
+use pyo3::prelude::*;
+
+use super::capture::extract_aside;
+use super::responses::Responses;
+use super::state;
+use super::table::{Batch, Table};
+use crate::fold::{Fold, Trace};
+use crate::framing::{Carry, Position};
+
+/// Its lines are counted from its own start, since nobody knows yet how many come before.
+#[pyclass(module = "streamfold._native")]
+pub struct Part {
+    responses: Responses,
+    carry: Carry,
+}
+
+type SeamFields = (u64, u64, Vec<(String, Option<i64>)>, bool, Option<i64>);
+type TraceFields = (u64, HashMap<String, Option<i64>>, bool, Option<i64>);
+
+#[pymethods]
+impl Part {
+    #[new]
+    fn new(limits: (usize, u64), offset: u64) -> Self {
+        let mut responses = Responses::new(limits, Position { line: 1, offset });
+        responses.reader.log.pauses = false;
+        responses.reader.log.trace = (offset > 0).then(Trace::default);
+        Self { responses, carry: Carry::default() }
+    }
+
+    fn feed(&mut self, py: Python, mut block: &[u8]) -> PyResult<()> {
+        let is_large = block.len() > 32 * 1024;
+        let mut read = || drop(self.responses.read(&mut self.carry, &mut block, false));
+        // Getting the GIL back can take milliseconds.
+        if is_large {
+            py.detach(read)
+        } else {
+            read()
+        }
+        self.responses.capture.raise()
+    }
+
+    fn close(&mut self, interruption: Option<Bound<PyAny>>) -> PyResult<()> {
+        self.responses.read(&mut self.carry, &mut &[][..], true);
+        self.responses.capture.raise()?;
+        self.responses.reader.close(interruption.as_ref().map(extract_aside).transpose()?);
+        Ok(())
+    }
+
+    /// The responses that have ended, less any from `before` on, with `lines_before` added to their lines.
+    fn take(&mut self, lines_before: u64, before: Option<u64>) -> Rows {
+        let mut folds = Vec::from(std::mem::take(&mut self.responses.reader.log.ready));
+        folds.retain(|fold| before.zip(fold.position()).is_none_or(|(end, at)| at.offset < end));
+        folds.iter_mut().for_each(|fold| fold.move_down(lines_before));
+        Rows(folds)
+    }
+
+    fn seam(&self, py: Python) -> PyResult<Option<SeamFields>> {
+        let seam = self.responses.reader.log.seam().filter(|_| !self.carry.has_held());
+        let seam = if seam.is_some() && self.responses.capture.is_in_chunks(py)? { None } else { seam };
+        Ok(seam.map(|seam| (seam.at.offset, seam.at.line, seam.silent, seam.has_lost_ids, seam.lost_until)))
+    }
+
+    fn trace(&self) -> Option<TraceFields> {
+        let log = &self.responses.reader.log;
+        log.trace.as_ref().map(|trace| (log.ends(), trace.openings.clone(), trace.reaches_back, trace.earliest_window))
+    }
+}
+
+#[pyclass(module = "streamfold._native")]
+#[expect(clippy::vec_box, reason = "a fold is large, and each moves on into a Python object")]
+pub struct Rows(Vec<Box<Fold>>);
+
+#[pymethods]
+impl Rows {
+    fn __len__(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Gives the rows up, as responses.
+    fn responses<'py>(&mut self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        self.0.drain(..).map(|fold| state::response(py, fold)).collect()
+    }
+
+    /// Gives the rows up, as Arrow columns.
+    fn batch(&mut self, py: Python, path: &str, table: Table) -> PyResult<Batch> {
+        let folds = std::mem::take(&mut self.0);
+        py.detach(move || table.batch(path, &folds))
+    }
+}

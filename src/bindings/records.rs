@@ -1,0 +1,113 @@
+//! NDJSON values, SSE events, and the payloads of either.
+
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::PyInt;
+
+use super::decoder::{Decoder, Item, Machine};
+use super::slots::EVENT;
+use super::strings::{self, Repeated};
+use super::values::{Template, Values};
+use crate::framing::{Aside, Carry, Event, Events, Fault, Lines, Position, looks_like_events};
+use crate::json::{Cache, text};
+
+enum Framing {
+    Lines(Lines),
+    Events(Events),
+    Payloads(Events),
+    /// Payloads, until the first bytes show their framing; it holds the limit.
+    Unknown(usize),
+}
+
+pub struct Records {
+    framing: Framing,
+    cache: Cache<Template>,
+    values: Values,
+    fields: EventFields,
+    /// Called with a fault's kind, detail, bytes, line and offset. It raises, or reading goes on.
+    pub on_fault: Option<Py<PyAny>>,
+    pub is_stopped: bool,
+}
+
+#[pyfunction]
+pub fn records(framing: &str, max_record_bytes: usize, on_fault: Py<PyAny>) -> PyResult<Decoder> {
+    let framing = match framing {
+        "ndjson" => Framing::Lines(Lines::new(max_record_bytes)),
+        "sse" => Framing::Events(Events::new(max_record_bytes, false)),
+        "payloads" => Framing::Unknown(max_record_bytes),
+        other => return Err(PyValueError::new_err(format!("unknown framing: {other}"))),
+    };
+    let (cache, values, fields) = Default::default();
+    let records = Records { framing, cache, values, fields, on_fault: Some(on_fault), is_stopped: false };
+    Ok(Decoder::new(Machine::Records(Box::new(records))))
+}
+
+impl Records {
+    #[inline(always)]
+    pub fn next<'py>(&mut self, py: Python<'py>, carry: &mut Carry, chunk: &mut &[u8], last: bool) -> Item<'py> {
+        while !self.is_stopped {
+            let Self { cache, values, fields, .. } = self;
+            let result = match &mut self.framing {
+                Framing::Lines(lines) => carry.run(chunk, last, |data, last| {
+                    lines.step(data, last, cache, |json, plan| values.record(py, json, plan))
+                }),
+                Framing::Payloads(events) => carry.run(chunk, last, |data, last| {
+                    events.step_payload(data, last, cache, |json, plan| values.record(py, json, plan))
+                }),
+                Framing::Events(events) => {
+                    carry.run(chunk, last, |data, last| events.step(data, last, |event| fields.build(py, event)))
+                }
+                &mut Framing::Unknown(limit) => {
+                    self.framing = match carry.run(chunk, last, |data, last| (0, looks_like_events(data, last))) {
+                        Some(true) => Framing::Payloads(Events::new(limit, true)),
+                        Some(false) => Framing::Lines(Lines::new(limit)),
+                        None => break,
+                    };
+                    continue;
+                }
+            };
+            match result {
+                Some(Ok(value)) => return value.map(Some),
+                Some(Err(Fault { kind, bytes, at })) => self.report(py, kind, "", &bytes, at)?,
+                None => break,
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn interrupt(&mut self, py: Python, aside: Aside) -> PyResult<()> {
+        let at = match &self.framing {
+            Framing::Lines(lines) => lines.at,
+            Framing::Events(events) | Framing::Payloads(events) => events.at,
+            Framing::Unknown(_) => Position::START,
+        };
+        self.is_stopped = true;
+        self.report(py, &aside.kind, &aside.detail, b"", at)
+    }
+
+    #[cold]
+    fn report(&mut self, py: Python, kind: &str, detail: &str, bytes: &[u8], at: Position) -> PyResult<()> {
+        let Some(on_fault) = &self.on_fault else { return Ok(()) };
+        let outcome = on_fault.call1(py, (kind, detail, bytes, at.line, at.offset));
+        self.is_stopped |= outcome.is_err();
+        outcome.map(drop)
+    }
+}
+
+#[derive(Default)]
+struct EventFields {
+    name: Repeated,
+    id: Repeated,
+}
+
+impl EventFields {
+    #[inline]
+    fn build<'py>(&mut self, py: Python<'py>, event: Event) -> PyResult<Bound<'py, PyAny>> {
+        let name = self.name.get(py, if event.name.is_empty() { b"message" } else { event.name });
+        let retry = match event.retry {
+            [] => py.None().into_bound(py),
+            digits => py.get_type::<PyInt>().call1((digits,))?,
+        };
+        EVENT.build(py, [&name, &strings::from_str(py, &text::clean(event.data))?, &self.id.get(py, event.id), &retry])
+    }
+}

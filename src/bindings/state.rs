@@ -1,0 +1,166 @@
+//! A concluded response, seen from Python. Each value is built when it is asked for, so a response
+//! that is only counted costs little. `_state.py` describes the attributes.
+
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyBytes, PyList};
+
+use super::slots::RESPONSE;
+use super::strings;
+use crate::fold::{Arguments, Choice, Fold};
+use crate::formats::{CallKind, Channel, Format};
+use crate::json::text;
+
+#[pyclass(frozen, module = "streamfold._native")]
+pub struct State {
+    fold: Box<Fold>,
+    texts: [PyOnceLock<Py<PyAny>>; 3],
+}
+
+pub fn response(py: Python<'_>, fold: Box<Fold>) -> PyResult<Bound<'_, PyAny>> {
+    RESPONSE.build(py, [&Bound::new(py, State { fold, texts: [const { PyOnceLock::new() }; 3] })?.into_any()])
+}
+
+pub fn name(bytes: &[u8]) -> Option<std::borrow::Cow<'_, str>> {
+    (!bytes.is_empty()).then(|| text::clean(bytes))
+}
+
+type Object<'py> = PyResult<Bound<'py, PyAny>>;
+
+fn calls<'py>(py: Python<'py>, choice: Option<&Choice>) -> Object<'py> {
+    let calls = choice.map_or(&[][..], |choice| &choice.calls.list).iter().map(|call| {
+        let kind = match call.kind {
+            CallKind::Function => "function",
+            CallKind::Custom => "custom",
+            CallKind::Server => "server",
+        };
+        (name(call.id.as_bytes()), &call.name, call.raw_arguments.clean(), kind, call.arguments != Arguments::Invalid)
+    });
+    Ok(PyList::new(py, calls)?.into_any())
+}
+
+impl State {
+    fn channel(&self, py: Python, channel: Channel) -> PyResult<&Py<PyAny>> {
+        let build = || strings::from_str(py, &self.fold.text(channel)).map(Bound::unbind);
+        self.texts[channel as usize].get_or_try_init(py, build)
+    }
+}
+
+#[pymethods]
+impl State {
+    #[getter]
+    fn format(&self) -> Option<&'static str> {
+        self.fold.format.map(Format::name)
+    }
+
+    #[getter]
+    fn status<'py>(&self, py: Python<'py>) -> Object<'py> {
+        strings::from_str(py, self.fold.status().name())
+    }
+
+    #[getter]
+    fn error(&self) -> Option<&str> {
+        self.fold.error.as_deref()
+    }
+
+    #[getter]
+    fn id<'py>(&self, py: Python<'py>) -> Object<'py> {
+        name(&self.fold.id).into_bound_py_any(py)
+    }
+
+    #[getter]
+    fn model<'py>(&self, py: Python<'py>) -> Object<'py> {
+        name(&self.fold.model).into_bound_py_any(py)
+    }
+
+    #[getter]
+    fn http_status(&self) -> Option<i64> {
+        self.fold.http_status
+    }
+
+    #[getter]
+    fn started_at(&self) -> Option<i64> {
+        self.fold.started
+    }
+
+    #[getter]
+    fn record_count(&self) -> u64 {
+        self.fold.record_count
+    }
+
+    #[getter]
+    fn line(&self) -> Option<u64> {
+        self.fold.position().map(|at| at.line)
+    }
+
+    #[getter]
+    fn byte_offset(&self) -> Option<u64> {
+        self.fold.position().map(|at| at.offset)
+    }
+
+    #[getter]
+    fn text(&self, py: Python) -> PyResult<&Py<PyAny>> {
+        self.channel(py, Channel::Text)
+    }
+
+    #[getter]
+    fn thinking(&self, py: Python) -> PyResult<&Py<PyAny>> {
+        self.channel(py, Channel::Thinking)
+    }
+
+    #[getter]
+    fn refusal(&self, py: Python) -> PyResult<&Py<PyAny>> {
+        self.channel(py, Channel::Refusal)
+    }
+
+    #[getter]
+    fn calls<'py>(&self, py: Python<'py>) -> Object<'py> {
+        calls(py, self.fold.choices.first())
+    }
+
+    #[getter]
+    fn raw_finish_reason(&self) -> Option<&str> {
+        self.fold.choices.first().and_then(Choice::raw_finish_reason)
+    }
+
+    #[getter]
+    fn finish_reason(&self) -> Option<&'static str> {
+        self.fold.finish_reason(self.fold.choices.first()?)
+    }
+
+    #[getter]
+    fn usage<'py>(&self, py: Python<'py>) -> Object<'py> {
+        let [prompt, cached, completion, reasoning] = self.fold.usage();
+        (prompt, cached, completion, reasoning).into_bound_py_any(py)
+    }
+
+    #[getter]
+    fn timings(&self) -> [Option<f64>; 7] {
+        std::array::from_fn(|index| self.fold.timing(index))
+    }
+
+    #[getter]
+    fn problems(&self) -> Vec<(&str, &str, u64, u64)> {
+        let problems = self.fold.problems.list.iter();
+        problems.map(|problem| (&*problem.kind, &*problem.detail, problem.at.line, problem.at.offset)).collect()
+    }
+
+    #[getter]
+    fn last_record<'py>(&self, py: Python<'py>) -> Bound<'py, PyBytes> {
+        PyBytes::new(py, &self.fold.last_record)
+    }
+
+    #[getter]
+    fn choices<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        let build = |choice: &Choice| {
+            let [text, thinking, refusal] = choice.texts.each_ref().map(|text| text.clean());
+            let kept = [b"[", choice.kept.strip_suffix(b",").unwrap_or_default(), b"]"].concat();
+            let (raw_reason, reason) = (choice.raw_finish_reason(), self.fold.finish_reason(choice));
+            let (calls, kept) = (calls(py, Some(choice))?, PyBytes::new(py, &kept));
+            (choice.index, text, thinking, refusal, calls, raw_reason, reason, choice.thinking_field, kept)
+                .into_bound_py_any(py)
+        };
+        self.fold.choices.iter().map(build).collect()
+    }
+}

@@ -1,0 +1,85 @@
+//! The Arrow C stream interface, over a Python iterator of batches.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use arrow_array::ffi::FFI_ArrowSchema;
+use arrow_array::ffi_stream::FFI_ArrowArrayStream;
+use arrow_array::{RecordBatch, RecordBatchReader};
+use arrow_schema::{ArrowError, SchemaRef};
+use pyo3::exceptions::{PyKeyboardInterrupt, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::{PyCapsule, PyIterator};
+
+use super::table::{Batch, Table};
+
+/// Set when the consumer lets go of a stream. That may happen on any thread, so it touches no Python object.
+#[pyclass(frozen, module = "streamfold._native")]
+pub struct Released(Arc<AtomicBool>);
+
+#[pymethods]
+impl Released {
+    #[new]
+    fn new() -> Self {
+        Self(Arc::default())
+    }
+
+    fn is_set(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+struct Batches {
+    batches: Py<PyIterator>,
+    schema: SchemaRef,
+    released: Arc<AtomicBool>,
+}
+
+impl Iterator for Batches {
+    type Item = Result<RecordBatch, ArrowError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        Python::try_attach(|py| {
+            let batch =
+                self.batches.bind(py).clone().next()?.and_then(|batch| Ok(batch.cast::<Batch>()?.get().0.clone()));
+            Some(batch.map_err(|error| {
+                if error.is_instance_of::<PyKeyboardInterrupt>(py) {
+                    // SAFETY: it may be called from any thread. The consumer raises its own type of
+                    // error, so the interrupt is armed again for the caller to see.
+                    unsafe { pyo3::ffi::PyErr_SetInterrupt() };
+                }
+                ArrowError::ExternalError(error.to_string().replace('\0', " ").into())
+            }))
+        })
+        .unwrap_or_else(|| Some(Err(ArrowError::ExternalError("Python is shutting down".into()))))
+    }
+}
+
+impl RecordBatchReader for Batches {
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+}
+
+impl Drop for Batches {
+    fn drop(&mut self) {
+        self.released.store(true, Ordering::Relaxed);
+    }
+}
+
+#[pyfunction]
+pub fn export_schema(py: Python<'_>, table: Table) -> PyResult<Bound<'_, PyCapsule>> {
+    let schema = FFI_ArrowSchema::try_from(&*table.batch("", &[])?.0.schema());
+    PyCapsule::new_with_value(py, schema.map_err(|error| PyValueError::new_err(error.to_string()))?, c"arrow_schema")
+}
+
+#[pyfunction]
+pub fn export_stream<'py>(
+    table: Table,
+    batches: Bound<'py, PyIterator>,
+    released: &Released,
+) -> PyResult<Bound<'py, PyCapsule>> {
+    let (py, schema) = (batches.py(), table.batch("", &[])?.0.schema());
+    let reader = Batches { batches: batches.unbind(), schema, released: released.0.clone() };
+    PyCapsule::new_with_value(py, FFI_ArrowArrayStream::new(Box::new(reader)), c"arrow_array_stream")
+}

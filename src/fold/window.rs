@@ -1,0 +1,144 @@
+//! Ollama's native records name no response, so chunks are taken to be one response until a done
+//! record says which of them can be its own. The chunks are kept, to be folded again if not all can.
+
+use std::ops::RangeInclusive;
+
+use super::problems::{Flaw, Status};
+use super::response::Fold;
+use super::time;
+use crate::formats::{Figure, Reading};
+use crate::framing::{Action, Envelope, Position, Record};
+use crate::json::Cache;
+
+pub type Span = RangeInclusive<i64>;
+
+impl Fold {
+    /// When the request that has just ended was being served.
+    pub fn window(&self) -> Option<Span> {
+        let (end, seconds) = (self.last_time()?, self.figures.get(Figure::TotalSeconds)?);
+        Some(end - (seconds * 1e6) as i64 - 1..=end)
+    }
+
+    pub fn has_too_many_chunks(&self) -> bool {
+        self.figures.get(Figure::Completion).is_some_and(|tokens| self.chunk_count as f64 > tokens)
+    }
+
+    /// Whether the first chunks are not the done record's own. Times alone do not show it: unless
+    /// some chunk lies in the window or there are too many, the clock or the duration may be off.
+    pub fn starts_outside(&self, window: &Span, time_before_done: Option<i64>, done: &Record) -> bool {
+        self.started.is_some_and(|time| !window.contains(&time))
+            && (time_before_done.is_some_and(|time| window.contains(&time))
+                || done.has_content()
+                || self.has_too_many_chunks())
+    }
+}
+
+struct Entry {
+    end: usize,
+    at: Position,
+    envelope: Envelope,
+}
+
+/// What came between two chunks.
+struct Gap {
+    before_entry: usize,
+    flaws: Vec<Flaw>,
+    /// Another response came and went in it.
+    is_seam: bool,
+}
+
+#[derive(Default)]
+pub struct Journal {
+    bytes: Vec<u8>,
+    entries: Vec<Entry>,
+    gaps: Vec<Gap>,
+}
+
+impl Journal {
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        self.entries.clear();
+        self.gaps.clear();
+    }
+
+    pub fn has_gaps(&self) -> bool {
+        !self.gaps.is_empty()
+    }
+
+    /// Call it before the record is applied, while the flaws before it are still pending.
+    #[inline(always)]
+    pub fn add(&mut self, record: &Record, flaws: &[Flaw], is_seam: bool) {
+        if is_seam || !flaws.is_empty() {
+            self.gaps.push(Gap { before_entry: self.entries.len(), flaws: flaws.to_vec(), is_seam });
+        }
+        self.bytes.extend_from_slice(record.json.source());
+        self.entries.push(Entry { end: self.bytes.len(), at: record.at, envelope: record.envelope });
+    }
+
+    fn reread<T>(&self, index: usize, cache: &mut Cache<Reading>, visit: impl FnOnce(&Record) -> T) -> T {
+        let start = index.checked_sub(1).map_or(0, |previous| self.entries[previous].end);
+        let Entry { at, envelope, .. } = self.entries[index];
+        let (json, reading) = cache.read(&self.bytes[start..], true).expect("the record has been read before");
+        visit(&Record { json: &json, reading, envelope, at })
+    }
+
+    /// The first entry that is the done record's own; `whole` has them all, and `done` is the last.
+    pub fn own_start(&self, whole: &Fold, window: &Span, done: &Record, cache: &mut Cache<Reading>) -> usize {
+        let last = self.entries.len() - 1;
+        let mut time_of = |index| self.reread(index, cache, |record| record.time());
+        if last == 0
+            || whole.started.is_none_or(|time| window.contains(&time))
+            || !whole.starts_outside(window, time_of(last - 1), done)
+        {
+            return 0;
+        }
+        (0..last).find(|&index| time_of(index).is_none_or(|time| window.contains(&time))).unwrap_or(last)
+    }
+
+    /// Folds the entries again, as the responses that they are. Those from `own_start` are one response.
+    pub fn split(&self, mut whole: Fold, own_start: Option<usize>, cache: &mut Cache<Reading>) -> Vec<Fold> {
+        let (http_status, head, content_type) = (whole.http_status, whole.head, whole.content_type.clone());
+        let mut pieces = Vec::new();
+        let mut piece = Fold { http_status, head, content_type, ..Fold::default() };
+        let mut gaps = self.gaps.iter().peekable();
+        for index in 0..self.entries.len() {
+            let gap = gaps.next_if(|gap| gap.before_entry == index);
+            let (flaws, is_seam) = gap.map_or((&[][..], false), |gap| (&gap.flaws[..], gap.is_seam));
+            let is_older = own_start.is_none_or(|start| index < start);
+            let is_cut = is_seam || flaws.iter().any(|flaw| flaw.aside.action == Action::Glued && !flaw.is_suspicion);
+            if own_start == Some(index) || is_older && (is_cut || index == 0) {
+                let is_own =
+                    |flaw: &Flaw| !is_older && self.is_own(flaw, index, &whole) || index == 0 && !flaw.is_damage();
+                let own;
+                (own, piece.pending) = flaws.iter().cloned().partition(is_own);
+                if index > 0 || !piece.pending.is_empty() {
+                    pieces.push(std::mem::take(&mut piece));
+                }
+                piece.pending = own;
+            } else if gap.is_some() {
+                piece.pending = flaws.to_vec();
+            }
+            self.reread(index, cache, |record| piece.apply(record, u64::MAX, None));
+        }
+        // What followed the last record, or failed the response without being one.
+        piece.pending = std::mem::take(&mut whole.pending);
+        if let Some(problem) =
+            whole.problems.list.iter().find(|problem| problem.kind == "server_error" && !piece.has_failed())
+        {
+            piece.problems.flag(Status::Error, "server_error", &problem.detail, problem.at);
+            piece.error = whole.error;
+        }
+        pieces.push(piece);
+        pieces
+    }
+
+    /// Whether damage just before the first chunk of a response was a chunk of it too.
+    fn is_own(&self, flaw: &Flaw, own_start: usize, whole: &Fold) -> bool {
+        if let Some((time, window)) = time::from_rfc3339(flaw.aside.time.as_bytes()).zip(whole.window()) {
+            return window.contains(&time);
+        }
+        let has_every_token =
+            whole.figures.get(Figure::Completion).is_some_and(|tokens| whole.chunk_count as f64 >= tokens);
+        flaw.is_damage() && own_start == 0 && flaw.aside.action != Action::Glued && !has_every_token
+    }
+}

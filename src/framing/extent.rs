@@ -1,0 +1,65 @@
+//! Finds where a JSON document ends, in time linear in its length however it arrives.
+//!
+//! It follows just enough grammar to notice soon that a document was torn and something else follows.
+
+use crate::json::MAX_DEPTH;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum End {
+    /// The brackets balance after this many bytes.
+    Balanced(usize),
+    /// The byte here cannot belong to the document.
+    Broken(usize),
+}
+
+pub struct Extent {
+    at: usize,
+    depth: usize,
+    in_string: bool,
+    /// The last byte outside strings that was no whitespace.
+    previous: u8,
+    /// Lines after the first may start with `data:`.
+    in_event: bool,
+    end: Option<End>,
+}
+
+impl Extent {
+    pub fn new(start: usize, in_event: bool) -> Self {
+        Self { at: start, depth: 0, in_string: false, previous: b'[', in_event, end: None }
+    }
+
+    /// Goes on from where it stopped; `None` if the end is not in `bytes` yet.
+    pub fn scan(&mut self, bytes: &[u8]) -> Option<End> {
+        while self.end.is_none() {
+            let rest = bytes.get(self.at..)?;
+            let byte = *rest.first()?;
+            let awaits_value = matches!(self.previous, b'[' | b',' | b':');
+            let (mut width, mut fits) = (1, true);
+            match byte {
+                ..b' ' if self.in_string => fits = false,
+                b'\\' if self.in_string => width += usize::from(*rest.get(1)? >= b' '),
+                _ if self.in_string => self.in_string = byte != b'"',
+                b'\n' | b'\r' if self.in_event && rest[1..].starts_with(b"data:") => width = 6,
+                b'\n' | b'\r' if self.in_event && b"data:".starts_with(&rest[1..]) => return None,
+                b' ' | b'\t' | b'\n' | b'\r' => {}
+                _ => {
+                    match byte {
+                        b'"' => (fits, self.in_string) = (awaits_value || self.previous == b'{', true),
+                        b'{' | b'[' => (fits, self.depth) = (awaits_value && self.depth < MAX_DEPTH, self.depth + 1),
+                        b'}' | b']' => self.depth -= 1,
+                        b',' | b':' => {}
+                        _ => fits = !matches!(self.previous, b'"' | b'{' | b'}' | b']'),
+                    }
+                    self.previous = byte;
+                }
+            }
+            if !fits {
+                self.end = Some(End::Broken(self.at));
+            } else if self.depth == 0 {
+                self.end = Some(End::Balanced(self.at + 1));
+            }
+            self.at += width;
+        }
+        self.end
+    }
+}

@@ -1,0 +1,80 @@
+//! NDJSON: one value a line.
+
+use super::{Fault, Position, Step, bom_length, head};
+use crate::json::{Cache, Json, Plan, text};
+
+pub struct Lines {
+    pub at: Position,
+    limit: usize,
+    /// How much of the pending line is known to hold no LF.
+    searched: usize,
+    /// The pending line has been refused.
+    skipping: bool,
+}
+
+impl Lines {
+    pub fn new(limit: usize) -> Self {
+        Self { at: Position::START, limit, searched: 0, skipping: false }
+    }
+
+    #[inline(always)]
+    pub fn step<P: Plan, T>(
+        &mut self,
+        data: &[u8],
+        last: bool,
+        cache: &mut Cache<P>,
+        mut build: impl FnMut(&Json, &mut P) -> T,
+    ) -> Step<Result<T, Fault>> {
+        // The common line needs no search for its end: the value ends there.
+        if self.searched == 0
+            && !self.skipping
+            && let view = head(data, self.limit)
+            && let Some((json, plan)) = cache.read(view, false)
+            && let [b'\n', rest @ ..] | [b'\r', b'\n', rest @ ..] = &view[json.len..]
+        {
+            let used = view.len() - rest.len();
+            self.at = Position { line: self.at.line + 1, offset: self.at.offset + used as u64 };
+            return (used, Some(Ok(build(&json, plan))));
+        }
+        self.step_by_line(data, last, cache, build)
+    }
+
+    #[inline(never)]
+    fn step_by_line<P: Plan, T>(
+        &mut self,
+        data: &[u8],
+        last: bool,
+        cache: &mut Cache<P>,
+        mut build: impl FnMut(&Json, &mut P) -> T,
+    ) -> Step<Result<T, Fault>> {
+        let Some(mut used) = bom_length(data, self.at, last) else { return (0, None) };
+        self.at.offset += used as u64;
+        self.searched = self.searched.saturating_sub(used);
+        while used < data.len() {
+            let (rest, at) = (&data[used..], self.at);
+            let end = memchr::memchr(b'\n', &rest[self.searched..]).map(|found| self.searched + found + 1);
+            let line = &rest[..end.unwrap_or(rest.len())];
+            let was_refused = self.skipping;
+            let is_refused = was_refused || line.len() > self.limit;
+            if end.is_none() && !last && !is_refused {
+                self.searched = rest.len();
+                break;
+            }
+            (self.searched, self.skipping) = (0, is_refused && end.is_none());
+            self.at = Position { line: at.line + u64::from(end.is_some()), offset: at.offset + line.len() as u64 };
+            used += line.len();
+            let value = text::trim(line);
+            let result = match (was_refused, is_refused) {
+                (true, _) => continue,
+                (_, true) => Err(Fault::new("record_too_large", b"", at)),
+                _ if value.is_empty() => continue,
+                _ => match cache.read(value, true) {
+                    Some((json, plan)) if json.len == value.len() => Ok(build(&json, plan)),
+                    _ => Err(Fault::new(if end.is_some() { "unreadable" } else { "unreadable_end" }, line, at)),
+                },
+            };
+            return (used, Some(result));
+        }
+        (used, None)
+    }
+}

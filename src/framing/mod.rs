@@ -1,0 +1,60 @@
+//! Finds the records in a stream of bytes.
+//!
+//! Every framer has a `step` that takes the unread bytes, and returns how many it is done with
+//! and perhaps a result. It is called again with the rest, and with more once it has starved.
+//! `last` says that no more will come. No result depends on where the chunks were cut.
+
+mod carry;
+mod documents;
+mod events;
+mod extent;
+mod items;
+mod lines;
+
+pub use carry::Carry;
+pub use documents::Documents;
+pub use events::{Event, Events, looks_like_events};
+pub use items::{Action, Aside, Capture, Envelope, Record, Sink};
+pub use lines::Lines;
+
+pub const BOM: &[u8] = b"\xEF\xBB\xBF";
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct Position {
+    pub line: u64,
+    pub offset: u64,
+}
+
+impl Position {
+    pub const START: Self = Self { line: 1, offset: 0 };
+}
+
+/// Why a record could not be read.
+#[derive(Debug, PartialEq)]
+pub struct Fault {
+    /// A kind of problem; `unreadable` leaves it to Python to say what is wrong with `bytes`.
+    pub kind: &'static str,
+    pub bytes: Vec<u8>,
+    pub at: Position,
+}
+
+impl Fault {
+    fn new(kind: &'static str, bytes: &[u8], at: Position) -> Self {
+        Self { kind, bytes: bytes.to_vec(), at }
+    }
+}
+
+pub type Step<T> = (usize, Option<T>);
+
+/// The length of the byte order mark at the very start of the input; `None` while it is too soon to tell.
+fn bom_length(data: &[u8], at: Position, last: bool) -> Option<usize> {
+    match data {
+        _ if at.offset > 0 => Some(0),
+        _ if data.starts_with(BOM) => Some(BOM.len()),
+        _ => (last || !BOM.starts_with(data)).then_some(0),
+    }
+}
+
+fn head(bytes: &[u8], limit: usize) -> &[u8] {
+    &bytes[..bytes.len().min(limit)]
+}

@@ -1,0 +1,121 @@
+//! A layout: one validated record, seen as literal runs with holes where values vary.
+//!
+//! Matching is a full validation, because
+//! - bytes equal to a run are bytes that the full parser accepted in the same place;
+//! - a hole is one whole value, or spaces before a closing bracket, never a key or part of a token;
+//! - a hole is ended by its own scanner, never by searching for the next run;
+//! - a hole crosses no line end, and counts depth from where it stands.
+
+use std::ops::Range;
+
+use super::parse::Parser;
+use super::scan;
+use super::tape::{Fill, Fills, Json, Kind, Node, NodeId, children};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Hole {
+    String,
+    FilledString,
+    Number,
+    /// Any value that starts with the bracket that the learnt one does.
+    Container,
+    Any,
+    /// Spaces before the node's closing bracket.
+    Padding,
+}
+
+struct Step {
+    /// The literal bytes before the hole.
+    run: Range<usize>,
+    hole: Hole,
+    /// Where the hole ends in the learnt record.
+    end: u32,
+    depth: usize,
+}
+
+pub struct Layout {
+    pub text: Vec<u8>,
+    pub tape: Vec<Node>,
+    /// One for each node.
+    pub holes: Vec<Option<Hole>>,
+    steps: Vec<Step>,
+}
+
+pub const MAX_HOLES: usize = 255;
+
+impl Layout {
+    pub fn new(json: &Json) -> Self {
+        let holes = vec![None; json.tape.len()];
+        Self { text: json.source().to_vec(), tape: json.tape.to_vec(), holes, steps: Vec::new() }
+    }
+
+    /// Brings the steps and the nodes' hole counts up to date with `holes`.
+    pub fn compile(&mut self) {
+        self.steps.clear();
+        self.compile_node(0, 0);
+    }
+
+    fn compile_node(&mut self, id: NodeId, depth: usize) {
+        let (node, hole) = (self.tape[id as usize], self.holes[id as usize]);
+        self.tape[id as usize].holes_before = self.steps.len() as u8;
+        if matches!(hole, None | Some(Hole::Padding)) {
+            for child in children(&self.tape, id).collect::<Vec<_>>() {
+                self.compile_node(child, depth + 1);
+            }
+        }
+        if let Some(hole) = hole {
+            let span = match hole {
+                Hole::Padding => padding(&self.text, &node),
+                Hole::String | Hole::FilledString => node.start as usize + 1..node.end as usize,
+                _ => node.span(),
+            };
+            if matches!(hole, Hole::Any | Hole::Container) {
+                self.tape[id as usize].flags = Json::ANY;
+            }
+            let run = self.steps.last().map_or(0, |step| step.end as usize)..span.start;
+            self.steps.push(Step { run, hole, end: span.end as u32, depth });
+        }
+        self.tape[id as usize].holes_through = self.steps.len() as u8;
+    }
+
+    /// The length of the record that `bytes` start with, if it has this layout.
+    #[inline(always)]
+    pub fn matches(&self, bytes: &[u8], fills: &mut Fills, side_tape: &mut Vec<Node>) -> Option<usize> {
+        let literal = |at: usize, run: &[u8]| {
+            let end = at + run.len();
+            scan::same(bytes.get(at..end)?, run).then_some(end)
+        };
+        let (mut at, mut learnt_at) = (0, 0);
+        side_tape.clear();
+        for (step, fill) in self.steps.iter().zip(&mut fills[1..]) {
+            let start = literal(at, &self.text[step.run.clone()])?;
+            let (mut flags, mut subtree) = (0, None);
+            match step.hole {
+                Hole::FilledString if bytes.get(start) == Some(&b'"') => return None,
+                Hole::String | Hole::FilledString => (at, flags) = scan::string(bytes, start)?,
+                Hole::Number => (at, flags) = scan::number(bytes, start)?,
+                Hole::Padding => at = scan::spaces(bytes, start),
+                Hole::Container if bytes.get(start) != self.text.get(step.run.end) => return None,
+                Hole::Container | Hole::Any => {
+                    subtree = Some(side_tape.len() as NodeId);
+                    at = any_value(bytes, start, step.depth, side_tape)?;
+                }
+            }
+            *fill = Fill { shift: (at as u32).wrapping_sub(step.end), flags, subtree };
+            learnt_at = step.end as usize;
+        }
+        literal(at, &self.text[learnt_at..])
+    }
+}
+
+#[inline(never)]
+fn any_value(bytes: &[u8], at: usize, depth: usize, tape: &mut Vec<Node>) -> Option<usize> {
+    Parser { bytes, tape, may_span_lines: false, is_multiline: false }.value(at, depth)
+}
+
+/// The spaces before a container's closing bracket.
+pub fn padding(text: &[u8], node: &Node) -> Range<usize> {
+    debug_assert!(matches!(node.kind, Kind::Array | Kind::Object));
+    let close = node.end as usize - 1;
+    close - text[..close].iter().rev().take_while(|&&byte| byte == b' ').count()..close
+}

@@ -1,0 +1,165 @@
+//! Scanners for single tokens. Each returns where its token ends and the token's flags, or `None`
+//! if the token is invalid or the bytes end inside it.
+
+use wide::{i8x16, u8x16};
+
+use super::tape::{ESCAPED, FLOAT, NON_ASCII};
+
+const MAX_INTEGER_DIGITS: usize = 4300;
+
+/// Sixteen bytes from `at`. Past the end they are zero, which ends every token.
+#[inline(always)]
+fn block(bytes: &[u8], at: usize) -> [u8; 16] {
+    #[cold]
+    fn padded(rest: &[u8]) -> [u8; 16] {
+        let mut block = [0; 16];
+        block[..rest.len()].copy_from_slice(rest);
+        block
+    }
+    let rest = &bytes[at..];
+    rest.first_chunk().copied().unwrap_or_else(|| padded(rest))
+}
+
+/// One bit for each quote, backslash, control character and non-ASCII byte.
+#[inline(always)]
+fn specials(block: [u8; 16]) -> u32 {
+    let signed = i8x16::from_array(block.map(|byte| byte as i8));
+    let quote = signed.simd_eq(i8x16::splat(b'"' as i8));
+    let backslash = signed.simd_eq(i8x16::splat(b'\\' as i8));
+    (quote | backslash | signed.simd_lt(i8x16::splat(0x20))).to_bitmask()
+}
+
+/// A string whose content starts at `at`.
+#[inline(always)]
+pub fn string(bytes: &[u8], mut at: usize) -> Option<(usize, u8)> {
+    loop {
+        let found = specials(block(bytes, at));
+        if found != 0 {
+            at += found.trailing_zeros() as usize;
+            return match *bytes.get(at)? {
+                b'"' => Some((at + 1, 0)),
+                _ => rest_of_string(bytes, at),
+            };
+        }
+        at += 16;
+    }
+}
+
+/// The rest of a string, from its first byte that is not plain ASCII.
+#[inline(never)]
+fn rest_of_string(bytes: &[u8], start: usize) -> Option<(usize, u8)> {
+    let (mut at, mut flags, mut high) = (start, 0, 0);
+    loop {
+        let block = block(bytes, at);
+        let non_ascii = u8x16::from_array(block).to_bitmask();
+        let found = specials(block) & !non_ascii;
+        high |= non_ascii & found.wrapping_sub(1) & !found;
+        if found == 0 {
+            at += 16;
+            continue;
+        }
+        at += found.trailing_zeros() as usize;
+        at += match bytes[at.min(bytes.len())..] {
+            [b'"', ..] => break,
+            [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => 2,
+            [b'\\', b'u', a, b, c, d, ..] if [a, b, c, d].iter().all(u8::is_ascii_hexdigit) => 6,
+            _ => return None,
+        };
+        flags |= ESCAPED;
+    }
+    if high != 0 {
+        simdutf8::basic::from_utf8(&bytes[start..at]).ok()?;
+        flags |= NON_ASCII;
+    }
+    Some((at + 1, flags))
+}
+
+/// The end of the run of one or more digits at `start`.
+#[inline(always)]
+fn digits(bytes: &[u8], start: usize) -> Option<usize> {
+    let mut at = start;
+    loop {
+        let values = u8x16::from_array(block(bytes, at)) - u8x16::splat(b'0');
+        let is_digit = values.min(u8x16::splat(9)).simd_eq(values).to_bitmask();
+        let count = is_digit.trailing_ones() as usize;
+        at += count;
+        if count < 16 {
+            return (at > start).then_some(at);
+        }
+    }
+}
+
+/// A number, `NaN` or an infinity.
+#[inline(always)]
+pub fn number(bytes: &[u8], start: usize) -> Option<(usize, u8)> {
+    let first = start + usize::from(*bytes.get(start)? == b'-');
+    let mut at = match *bytes.get(first)? {
+        b'0' => first + 1,
+        b'1'..=b'9' => digits(bytes, first)?,
+        b'I' => return Some((word(bytes, first, b"Infinity")?, FLOAT)),
+        _ => return Some((word(bytes, start, b"NaN")?, FLOAT)),
+    };
+    let mut flags = 0;
+    if bytes.get(at) == Some(&b'.') {
+        (at, flags) = (digits(bytes, at + 1)?, FLOAT);
+    }
+    if let Some(b'e' | b'E') = bytes.get(at) {
+        let sign = usize::from(matches!(bytes.get(at + 1), Some(b'+' | b'-')));
+        (at, flags) = (digits(bytes, at + 1 + sign)?, FLOAT);
+    }
+    (flags == FLOAT || at - first <= MAX_INTEGER_DIGITS).then_some((at, flags))
+}
+
+#[inline(always)]
+pub fn word(bytes: &[u8], at: usize, word: &[u8]) -> Option<usize> {
+    bytes[at..].starts_with(word).then_some(at + word.len())
+}
+
+/// The end of the run of spaces at `at`, which may be empty.
+#[inline(always)]
+pub fn spaces(bytes: &[u8], mut at: usize) -> usize {
+    loop {
+        let is_space = u8x16::from_array(block(bytes, at)).simd_eq(u8x16::splat(b' '));
+        let count = is_space.to_bitmask().trailing_ones() as usize;
+        at += count;
+        if count < 16 {
+            return at;
+        }
+    }
+}
+
+/// `a == b`, inlined: for a few dozen bytes the call to `memcmp` costs more than the comparison.
+#[inline(always)]
+pub fn same(a: &[u8], b: &[u8]) -> bool {
+    #[inline(always)]
+    fn ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+        a.first_chunk::<N>() == b.first_chunk() && a.last_chunk::<N>() == b.last_chunk()
+    }
+    match a.len() {
+        length if length != b.len() => false,
+        33.. => {
+            let (blocks, others) = (a.as_chunks::<16>().0, b.as_chunks::<16>().0);
+            blocks.iter().zip(others).all(|(x, y)| x == y) && a.last_chunk::<16>() == b.last_chunk()
+        }
+        16.. => ends::<16>(a, b),
+        8.. => ends::<8>(a, b),
+        4.. => ends::<4>(a, b),
+        2.. => ends::<2>(a, b),
+        _ => a.first() == b.first(),
+    }
+}
+
+/// The length of the run of printable ASCII that holds no quote, backslash, slash, `{` or `[`.
+#[inline(always)]
+pub fn plain_text(bytes: &[u8]) -> usize {
+    let mut at = 0;
+    loop {
+        let block = block(bytes, at);
+        let is = |byte: u8| u8x16::from_array(block).simd_eq(u8x16::splat(byte));
+        let found = specials(block) | (is(b'{') | is(b'[') | is(b'/')).to_bitmask();
+        if found != 0 {
+            return at + found.trailing_zeros() as usize;
+        }
+        at += 16;
+    }
+}
