@@ -12,7 +12,7 @@ from streamfold._sources import Source
 from streamfold._types import Event
 
 if TYPE_CHECKING:
-    from streamfold._logs import Paths
+    from streamfold._paths import Paths
     from streamfold._scan import Scan
 
 

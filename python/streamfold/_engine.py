@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Protocol
 
 from streamfold._aside import Aside
@@ -16,6 +16,10 @@ Limits = tuple[int, int]
 
 OnFault = Callable[[str, str, bytes, int, int], None]
 """Gets a kind, a detail, the record's bytes, its line and its offset. Reading goes on unless it raises."""
+
+
+Table = tuple[list[str], dict[str, tuple[str, str]]]
+"""The columns to build, and the severity and the message of each kind of problem."""
 
 
 def limits(max_record_bytes: int, max_response_bytes: int = MAX_RESPONSE_BYTES) -> Limits:
@@ -50,7 +54,43 @@ class Decoder(Protocol):
     def __next__(self) -> Any: ...
 
 
+class Rows(Protocol):
+    """Responses that have ended. Either method gives them up."""
+
+    def __len__(self) -> int: ...
+
+    def responses(self) -> list[Response]: ...
+
+    def batch(self, path: str, table: Table, /) -> Any: ...
+
+
+class Part(Protocol):
+    """Reads a log from some offset on, counting lines from there. `_split.py` explains seams and traces."""
+
+    def feed(self, block: bytes, /) -> None: ...
+
+    def feed_to_seam(self, block: bytes, /) -> int | None:
+        """Feed whole lines until a seam shows, and return how many bytes that took."""
+
+    def close(self, interruption: Aside | None, /) -> None: ...
+
+    def take(self, lines_before: int, before: int | None, /) -> Rows:
+        """The responses that have ended, less any that begin at the offset `before` or later."""
+
+    def seam(self) -> tuple[Any, ...] | None: ...
+
+    def trace(self) -> tuple[Any, ...] | None: ...
+
+
 class Engine(Protocol):
+    @property
+    def Part(self) -> Callable[[Limits, int], Part]: ...
+
+    def export_schema(self, table: Table, /) -> object:
+        """A capsule of the Arrow C interface, as is the result of `export_stream`."""
+
+    def export_stream(self, table: Table, batches: Iterator[Any], /) -> object: ...
+
     def records(self, framing: str, max_record_bytes: int, on_fault: OnFault, /) -> Decoder:
         """A decoder of `ndjson` values, `sse` events or `payloads`."""
 

@@ -23,6 +23,9 @@ class Answer(NamedTuple):
     def tagged(self, tag: str, kind: type = object) -> list[Any]:
         return [value for other, value, _ in self.kept if other == tag and isinstance(value, kind)]
 
+    def last(self, tag: str) -> Any:
+        return next(filter(None, reversed(self.tagged(tag))), None)
+
     def in_order(self) -> Iterator[tuple[str, Any, int | None]]:
         """The kept values, and after them the thinking and the text that came last."""
         yield from self.kept
@@ -57,8 +60,9 @@ def _chat(answer: Answer) -> list[Message]:
     for field, text_key in (("reasoning_details", "text"), ("thinking_blocks", "thinking")):
         message |= _filled(**{field: _joined(answer.tagged(field, list), text_key)})
     for field in ("reasoning_opaque", "extra_content"):
-        message |= {field: value for value in answer.tagged(field) if value}
-    message |= {"audio": {"id": audio["id"]} for audio in answer.tagged("audio", dict) if audio.get("id")}
+        message |= _filled(**{field: answer.last(field)})
+    if audio_ids := [audio["id"] for audio in answer.tagged("audio", dict) if audio.get("id")]:
+        message["audio"] = {"id": audio_ids[-1]}
 
     if answer.tagged("function_call") and len(answer.calls) == 1:
         _, call = answer.calls[0]
@@ -82,7 +86,7 @@ def _content_parts(answer: Answer) -> list[Message]:
     """Mistral's form, in which thinking is a part of the content."""
     parts = []
     if answer.thinking_field == "content":
-        signatures = {"signature": signature for signature in answer.tagged("thinking_signature") if signature}
+        signatures = _filled(signature=answer.last("thinking_signature"))
         parts.append({"type": "thinking", "thinking": [{"type": "text", "text": answer.thinking}], **signatures})
     if answer.text:
         parts.append({"type": "text", "text": answer.text})

@@ -31,8 +31,8 @@ _ERRORS: dict[type[StreamfoldError], dict[str, str]] = {
         "failed_finish": "The server gave up with the finish reason {}. Try the request again.",
     },
     LimitError: {
-        "record_too_large": "A line or an event is longer than max_record_bytes. Raise that limit if you trust the input.",
-        "response_too_large": "The response is larger than max_response_bytes. Raise that limit if you trust the input.",
+        "record_too_large": "A line or an event is longer than max_record_bytes. Raise that if you trust the input.",
+        "response_too_large": "The response is larger than max_response_bytes. Raise that if you trust the input.",
         "too_deep": "A record is nested more than 512 levels deep, which is the limit. Flatten it at its source.",
         "integer_too_long": "An integer has more than 4,300 digits, which is the limit. Send it as a string.",
         "too_many_choices": "The response has more than 1,024 choices, which is the limit. Ask for fewer.",
@@ -44,7 +44,7 @@ _ERRORS: dict[type[StreamfoldError], dict[str, str]] = {
         "corrupt_file": "The file could not be decoded past this point ({}). Restore it from another copy.",
         "not_an_object": "A record is not a JSON object. To read any JSON values, use iter_payloads.",
         "wrong_type": "The field {} has a value of the wrong type. Check the server or the proxy that wrote it.",
-        "lost_bytes": "A record breaks off, and the response goes on without its rest. Give each writer a file of its own.",
+        "lost_bytes": "A record breaks off, and the response goes on without it. Give each writer its own file.",
         "stray_text": "Text that is no record stands in the stream{}. Keep other output out of the capture.",
         "unknown_record": "A record is not of this response's format. Keep other output out of the capture.",
         "not_a_response": (
@@ -74,7 +74,7 @@ _ERRORS: dict[type[StreamfoldError], dict[str, str]] = {
             "an error. Raise repeat_penalty or the temperature, or change the prompt."
         ),
         "torn_record": "The input stops in the middle of a record. Try the request again, or get the whole file.",
-        "no_end": "The stream stops before the server ended the response, so the answer is cut off. Try the request again.",
+        "no_end": "The stream stops before the server ended it, so the answer is cut off. Try the request again.",
         "empty_input": "There is no response in the input. Check that the request was sent and its body kept.",
     },
 }
@@ -87,7 +87,8 @@ _WARNINGS = {
     "content_filter": "A content filter stopped the answer ({}). Change the prompt or the safety settings.",
     "other_finish": "The answer stopped for an unusual reason ({}). Look it up in the server's documentation.",
     "no_finish_reason": "The server ended the stream without a finish reason. Check that the answer reads as whole.",
-    "no_done_marker": "The answer finished, but no [DONE] followed. If this server sends one, token counts may be lost.",
+    "no_done_marker": "The answer finished, but no [DONE] followed. If this server sends one, counts may be lost.",
+    "no_opening_event": "The stream has no message_start, so its id and model are unknown. The answer itself is whole.",
     "empty_output": "The response holds no text, thinking or tool call. Check the prompt and the context size.",
     "invalid_arguments": "The arguments of the call to {} are unfinished or no JSON object. Do not run it; ask again.",
     "unnamed_call": "A tool call has no name. Do not run it; ask again.",
@@ -102,7 +103,7 @@ _NOTES = {
     "inflated_prompt_speed": (
         "The server's prompt_per_second counts cached tokens, so it is too high. Use prompt_tokens_per_second."
     ),
-    "cache_unknown": "The server does not say how many prompt tokens were cached. Take the prompt speed as an upper bound.",
+    "cache_unknown": "The server gives no count of cached prompt tokens. Take the prompt speed as an upper bound.",
     "model_loaded": "The request only made Ollama {} the model. Send a prompt or messages to get an answer.",
     "outside_text": "Text outside the response was passed over{}. Nothing needs doing.",
 }

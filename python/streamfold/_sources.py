@@ -191,7 +191,7 @@ def _view(source: Any) -> memoryview | None:
 
 def _open_path(path: str | os.PathLike[str]) -> io.FileIO:
     try:
-        return _QuietFile(path)
+        return QuietFile(path)
     except (OSError, ValueError):
         if isinstance(path, str) and ("\n" in path or path.lstrip().startswith(("{", "[", "data:", "event:"))):
             raise TypeError(
@@ -200,7 +200,7 @@ def _open_path(path: str | os.PathLike[str]) -> io.FileIO:
         raise
 
 
-class _QuietFile(io.FileIO):
+class QuietFile(io.FileIO):
     """Closes without a warning when its reader is dropped half way."""
 
     def __del__(self) -> None:

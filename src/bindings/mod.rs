@@ -25,5 +25,5 @@ mod _native {
     #[pymodule_export]
     use super::responses::{log, response};
     #[pymodule_export]
-    use super::stream::{Released, export_schema, export_stream};
+    use super::stream::{export_schema, export_stream};
 }

@@ -8,7 +8,7 @@ use super::capture::extract_aside;
 use super::responses::Responses;
 use super::state;
 use super::table::{Batch, Table};
-use crate::fold::{Fold, Trace};
+use crate::fold::Fold;
 use crate::framing::{Carry, Position};
 
 /// Its lines are counted from its own start, since nobody knows yet how many come before.
@@ -27,7 +27,9 @@ impl Part {
     fn new(limits: (usize, u64), offset: u64) -> Self {
         let mut responses = Responses::new(limits, Position { line: 1, offset });
         responses.reader.log.pauses = false;
-        responses.reader.log.trace = (offset > 0).then(Trace::default);
+        if offset > 0 {
+            responses.reader.log.follow_seam();
+        }
         Self { responses, carry: Carry::default() }
     }
 
@@ -41,6 +43,21 @@ impl Part {
             read()
         }
         self.responses.capture.raise()
+    }
+
+    /// Feeds whole lines until a seam shows, and returns how many bytes that took.
+    fn feed_to_seam(&mut self, py: Python, block: &[u8]) -> PyResult<Option<usize>> {
+        let used = py.detach(|| {
+            let mut start = 0;
+            for end in memchr::memchr_iter(b'\n', block).map(|at| at + 1).chain([block.len()]) {
+                self.responses.read(&mut self.carry, &mut &block[std::mem::replace(&mut start, end)..end], false);
+                if !self.carry.has_held() && self.responses.reader.log.seam().is_some() {
+                    return Some(end);
+                }
+            }
+            None
+        });
+        self.responses.capture.raise().map(|()| used)
     }
 
     fn close(&mut self, interruption: Option<Bound<PyAny>>) -> PyResult<()> {

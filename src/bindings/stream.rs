@@ -1,8 +1,5 @@
 //! The Arrow C stream interface, over a Python iterator of batches.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use arrow_array::ffi::FFI_ArrowSchema;
 use arrow_array::ffi_stream::FFI_ArrowArrayStream;
 use arrow_array::{RecordBatch, RecordBatchReader};
@@ -13,26 +10,10 @@ use pyo3::types::{PyCapsule, PyIterator};
 
 use super::table::{Batch, Table};
 
-/// Set when the consumer lets go of a stream. That may happen on any thread, so it touches no Python object.
-#[pyclass(frozen, module = "streamfold._native")]
-pub struct Released(Arc<AtomicBool>);
-
-#[pymethods]
-impl Released {
-    #[new]
-    fn new() -> Self {
-        Self(Arc::default())
-    }
-
-    fn is_set(&self) -> bool {
-        self.0.load(Ordering::Relaxed)
-    }
-}
-
+/// The consumer may drop it on any thread: PyO3 then puts off releasing the iterator.
 struct Batches {
     batches: Py<PyIterator>,
     schema: SchemaRef,
-    released: Arc<AtomicBool>,
 }
 
 impl Iterator for Batches {
@@ -61,12 +42,6 @@ impl RecordBatchReader for Batches {
     }
 }
 
-impl Drop for Batches {
-    fn drop(&mut self) {
-        self.released.store(true, Ordering::Relaxed);
-    }
-}
-
 #[pyfunction]
 pub fn export_schema(py: Python<'_>, table: Table) -> PyResult<Bound<'_, PyCapsule>> {
     let schema = FFI_ArrowSchema::try_from(&*table.batch("", &[])?.0.schema());
@@ -74,12 +49,8 @@ pub fn export_schema(py: Python<'_>, table: Table) -> PyResult<Bound<'_, PyCapsu
 }
 
 #[pyfunction]
-pub fn export_stream<'py>(
-    table: Table,
-    batches: Bound<'py, PyIterator>,
-    released: &Released,
-) -> PyResult<Bound<'py, PyCapsule>> {
+pub fn export_stream<'py>(table: Table, batches: Bound<'py, PyIterator>) -> PyResult<Bound<'py, PyCapsule>> {
     let (py, schema) = (batches.py(), table.batch("", &[])?.0.schema());
-    let reader = Batches { batches: batches.unbind(), schema, released: released.0.clone() };
+    let reader = Batches { batches: batches.unbind(), schema };
     PyCapsule::new_with_value(py, FFI_ArrowArrayStream::new(Box::new(reader)), c"arrow_array_stream")
 }

@@ -86,11 +86,8 @@ impl Fold {
 
     /// Whether an error has ended it: only a few formats send more after one.
     pub fn has_failed_for_good(&self, record: &Record) -> bool {
-        let more_may_follow = || match self.format {
-            None | Some(Format::OpenAiResponses) => record.envelope == Envelope::Event,
-            Some(format) => format.has_choices() && record.reading.format.is_some(),
-        };
-        self.has_failed() && !more_may_follow()
+        let goes_on = |format: Format| format.has_choices() || format == Format::OpenAiResponses;
+        self.has_failed() && !(record.envelope == Envelope::Event && self.format.is_none_or(goes_on))
     }
 
     /// Whether a record of the same format, with no id that says otherwise, begins another response.

@@ -9,8 +9,10 @@ mod partial;
 mod problems;
 mod reader;
 mod response;
+mod routing;
 mod seam;
 mod single;
+mod strays;
 #[cfg(test)]
 mod tests;
 mod time;

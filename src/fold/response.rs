@@ -47,6 +47,7 @@ pub struct Fold {
     pub(super) last_time: Range<usize>,
     pub envelope: Envelope,
     pub last_block: Option<i64>,
+    pub is_in_block: bool,
 
     pub has_ended: bool,
     pub finished_choices: usize,
@@ -193,7 +194,12 @@ impl Fold {
         match reading.format {
             Some(format) if self.format.is_none() || self.is_vague && !reading.is_vague => {
                 if self.format.is_none() && format == Format::Anthropic && !reading.opens {
-                    self.flag(Status::Malformed, "missing_start", at);
+                    // llama.cpp leaves the opening event out when the first token is half a character.
+                    if reading.ops.iter().any(|op| matches!(op, Op::Block(0))) {
+                        self.problems.note("no_opening_event", "", at);
+                    } else {
+                        self.flag(Status::Malformed, "missing_start", at);
+                    }
                 }
                 (self.format, self.is_vague) = (Some(format), reading.is_vague);
             }
@@ -306,7 +312,10 @@ impl Fold {
             Op::PartialArguments(id) if !choice.calls.add_partial_arguments(json.raw(id)) => {
                 self.problems.flag(Status::Malformed, "wrong_type", "partialArgs", at)
             }
-            Op::CloseCall(key) => choice.calls.close(key),
+            Op::CloseCall(key) => {
+                choice.calls.close(key);
+                self.is_in_block = false;
+            }
             Op::CallAnswered(id) => choice.calls.mark_answered(&json.string(id)),
             Op::ForgetCalls => choice.calls.forget(),
             Op::Finish(id) if json.raw(id) != b"\"\"" && json.kind(id) != Kind::False => {
@@ -315,7 +324,12 @@ impl Fold {
             Op::FinishAs(reason) => choice.reason = reason.into(),
             Op::Keep(tag, id) => choice.keep(tag, json.raw(id)),
             Op::Part(tag, id) => choice.keep_in_place(tag, json.raw(id)),
-            Op::Block(index) => self.last_block = Some(index),
+            Op::Block(index) => {
+                if index == 0 && self.is_in_block && self.chunk_count > 0 {
+                    self.problems.flag(Status::Malformed, "mixed_responses", "", at);
+                }
+                (self.last_block, self.is_in_block) = (Some(index), true);
+            }
             _ => {}
         }
         self.finished_choices += usize::from(!was_finished && !choice.reason.is_empty());

@@ -47,6 +47,11 @@ impl Trace {
 }
 
 impl Log {
+    /// Makes it the log of a part that begins at a seam.
+    pub fn follow_seam(&mut self) {
+        (self.trace, self.has_given) = (Some(Trace::default()), true);
+    }
+
     /// How many responses have ended.
     pub fn ends(&self) -> u64 {
         self.ends
@@ -54,7 +59,7 @@ impl Log {
 
     /// The seam before the latest record, if that began a response and only silent ones with ids are open besides.
     pub fn seam(&self) -> Option<Seam> {
-        let at = self.fresh_start?;
+        let at = self.fresh_start.filter(|_| self.has_given)?;
         let mut silent = Vec::new();
         for (key, open) in
             self.open.iter().filter(|(_, open)| open.fold.first.is_none_or(|first| first.offset < at.offset))

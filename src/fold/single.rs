@@ -46,7 +46,7 @@ impl Single {
     }
 
     pub fn is_done(&self) -> bool {
-        self.is_over || self.is_halted || self.is_closed
+        self.is_over || self.is_halted || self.is_closed || self.fold.has_failed()
     }
 
     #[inline]

@@ -103,8 +103,9 @@ fn read_items(items: &[Value], key: Option<i64>, everything: bool, out: &mut Rea
 
 /// Only a call that the client must answer has a `call_id`. A built-in tool is named by its type.
 fn call_of(item: Value) -> Option<CallPiece> {
-    let (kind, id) = (item.get("type").text(), item.get("call_id").string());
-    let is_call = kind.ends_with(b"_call") && id.is_some() && *item.get("execution").text() != *b"server";
+    let (kind, id) = (item.get("type").text(), item.get("call_id").filled());
+    let is_call = *kind == *b"function_call"
+        || kind.ends_with(b"_call") && id.is_some() && *item.get("execution").text() != *b"server";
     is_call.then(|| CallPiece {
         id,
         name: item.get("name").or(item.get("type")).string(),

@@ -9,6 +9,9 @@ from typing import Any, Protocol
 from streamfold._aside import Aside
 from streamfold._engine import Limits, OnFault
 from streamfold._response import Response
+from streamfold.reference._table import Part as Part
+from streamfold.reference._table import export_schema as export_schema
+from streamfold.reference._table import export_stream as export_stream
 from streamfold.reference.fold.reader import LogReader, ResponseReader
 from streamfold.reference.fold.single import Single
 from streamfold.reference.framing import NOTHING, FaultError, Input

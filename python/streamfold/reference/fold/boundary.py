@@ -45,9 +45,8 @@ def is_settled(fold: Fold) -> bool:
 
 def has_failed_for_good(fold: Fold, record: Record) -> bool:
     """Whether an error has ended it: only a few formats send more after one."""
-    if fold.format in (None, "openai-responses"):
-        return fold.has_failed and record.envelope != "event"
-    return fold.has_failed and not (fold.format in WITH_CHOICES and record.reading.format)
+    may_go_on = record.envelope == "event" and fold.format in (None, "openai-responses", *WITH_CHOICES)
+    return fold.has_failed and not may_go_on
 
 
 def shares_format(fold: Fold, record: Record) -> bool:

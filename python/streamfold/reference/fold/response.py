@@ -52,6 +52,7 @@ class Fold:
     last_time: int | None = None
     envelope: Envelope = "bare"
     last_block: int | None = None
+    is_in_block: bool = False
 
     has_ended: bool = False
     from_ollama: bool = False
@@ -159,7 +160,11 @@ class Fold:
             self.opened_blank = reading.is_blank_opening()
         if reading.format is not None:
             if self.format is None and reading.format == "anthropic" and not reading.opens:
-                self.flag(Status.MALFORMED, "missing_start", at)
+                # llama.cpp leaves the opening event out when the first token is half a character.
+                if ("block", 0) in reading.ops:
+                    self.problems.note("no_opening_event", "", at)
+                else:
+                    self.flag(Status.MALFORMED, "missing_start", at)
             if self.format is None or (self.is_vague and not reading.is_vague):
                 self.format, self.is_vague = reading.format, reading.is_vague
         elif reading.fails or reading.is_ping:
@@ -218,6 +223,7 @@ class Fold:
                 self.problems.flag(Status.MALFORMED, "wrong_type", "partialArgs", at)
             case "close_call", key:
                 choice.calls.close(key)
+                self.is_in_block = False
             case "call_answered", call_id:
                 choice.calls.mark_answered(call_id)
             case ("forget_calls",):
@@ -229,7 +235,9 @@ class Fold:
             case "part", tag, value:
                 choice.keep_in_place(tag, value)
             case "block", index:
-                self.last_block = index
+                if index == 0 and self.is_in_block and self.chunk_count:
+                    self.flag(Status.MALFORMED, "mixed_responses", at)
+                self.last_block, self.is_in_block = index, True
         return False
 
 

@@ -35,7 +35,7 @@ class Single:
 
     @property
     def is_done(self) -> bool:
-        return self._is_over or self._is_halted or self._is_closed
+        return self._is_over or self._is_halted or self._is_closed or self._fold.has_failed
 
     @property
     def wants_input(self) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from itertools import islice, takewhile
 
 from streamfold._aside import Aside
@@ -23,15 +24,16 @@ def owner_of_error(log: Log) -> Key | None:
 
 
 def owner_of_done(log: Log) -> Key | None:
-    def senders() -> list[tuple[Key, Open]]:
-        return [item for item in reversed(log.open.items()) if _sends_done(item[1].fold)]
+    def senders() -> Iterator[tuple[Key, Open]]:
+        return (item for item in reversed(log.open.items()) if _sends_done(item[1].fold))
 
-    latest, *others = senders() or [None]
+    others = senders()
+    latest = next(others, None)
     latest = latest if latest and log.is_active(latest[1]) else None
     if latest and (_is_waiting(latest[1].fold) or not latest[0][1]):
         key, entry = latest
         # Usage comes just before `[DONE]`, so a concurrent response that has it is further on.
-        rivals = takewhile(lambda other: other[1].offset > entry.began, islice(filter(None, others), MAX_CANDIDATES))
+        rivals = takewhile(lambda other: other[1].offset > entry.began, islice(others, MAX_CANDIDATES))
         further = (key for key, other in rivals if other.fold.is_finished and other.fold.completion_tokens is not None)
         return next(further, key) if entry.fold.completion_tokens is None else key
     if log.is_done_owed:

@@ -93,8 +93,8 @@ def _read_items(items: list[Any], key: int | None, everything: bool, out: Readin
 
 def _call_of(item: Any) -> CallPiece | None:
     """Only a call that the client must answer has a `call_id`. A built-in tool is named by its type."""
-    kind, call_id = text(item, "type"), string(item, "call_id")
-    if not kind.endswith("_call") or call_id is None or text(item, "execution") == "server":
+    kind, call_id = text(item, "type"), string(item, "call_id") or None
+    if kind != "function_call" and not (kind.endswith("_call") and call_id and text(item, "execution") != "server"):
         return None
     name = string(first(get(item, "name"), kind))
     return CallPiece(id=call_id, name=name, kind="custom" if kind == "custom_tool_call" else "function")

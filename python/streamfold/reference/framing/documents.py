@@ -99,7 +99,8 @@ class Documents:
                 value = loads(source)
             except ValueError:
                 return self._aside(extent.at, failing)
-            name, envelope = (self._event, "event") if start else ("", self._next_envelope)
+            name = self._event if start else ""
+            envelope: Envelope = "event" if start else self._next_envelope
             reading = formats.read(value, "error" if failing else name)
             self._sink.record(Record(source, reading, envelope, self._event_at if name else self._input.at))
             self._note_record(envelope)
