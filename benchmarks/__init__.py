@@ -1,0 +1,1 @@
+"""Seeded inputs, peers and timings. Run with `make bench`."""
