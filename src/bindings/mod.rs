@@ -27,3 +27,6 @@ mod _native {
     #[pymodule_export]
     use super::stream::{export_schema, export_stream};
 }
+
+/// The error is boxed so that the result travels in registers.
+type Object<'py> = Result<Bound<'py, PyAny>, Box<PyErr>>;

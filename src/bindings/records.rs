@@ -4,12 +4,13 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyInt;
 
+use super::Object;
 use super::decoder::{Decoder, Item, Machine};
 use super::slots::EVENT;
 use super::strings::{self, Repeated};
 use super::values::{Template, Values};
-use crate::framing::{Aside, Carry, Event, Events, Fault, Lines, Position, looks_like_events};
-use crate::json::{Cache, text};
+use crate::framing::{Aside, Carry, Data, Event, Events, Lines, Position, looks_like_events};
+use crate::json::Cache;
 
 enum Framing {
     Lines(Lines),
@@ -67,8 +68,8 @@ impl Records {
                 }
             };
             match result {
-                Some(Ok(value)) => return value.map(Some),
-                Some(Err(Fault { kind, bytes, at })) => self.report(py, kind, "", &bytes, at)?,
+                Some(Ok(value)) => return value.map(Some).map_err(|error| *error),
+                Some(Err(fault)) => self.report(py, fault.kind, "", &fault.bytes, fault.at)?,
                 None => break,
             }
         }
@@ -102,12 +103,17 @@ struct EventFields {
 
 impl EventFields {
     #[inline]
-    fn build<'py>(&mut self, py: Python<'py>, event: Event) -> PyResult<Bound<'py, PyAny>> {
+    fn build<'py>(&mut self, py: Python<'py>, event: Event) -> Object<'py> {
         let name = self.name.get(py, if event.name.is_empty() { b"message" } else { event.name });
         let retry = match event.retry {
             [] => py.None().into_bound(py),
             digits => py.get_type::<PyInt>().call1((digits,))?,
         };
-        EVENT.build(py, [&name, &strings::from_str(py, &text::clean(event.data))?, &self.id.get(py, event.id), &retry])
+        let data = match event.data {
+            // SAFETY: the framer has looked at every byte.
+            Data::Ascii(text) => unsafe { strings::from_ascii(py, text) },
+            Data::Text(text) => strings::from_str(py, text),
+        };
+        EVENT.build(py, [name, data?, self.id.get(py, event.id), retry])
     }
 }

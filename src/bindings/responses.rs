@@ -9,7 +9,7 @@ use pyo3::types::PyInt;
 use super::capture::SharedCapture;
 use super::decoder::{Decoder, Item, Machine};
 use super::slots::DELTA;
-use super::{state, strings};
+use super::{Object, state, strings};
 use crate::fold::{Delta, Log, LogReader, ResponseReader, Single, Stop};
 use crate::formats::{Channel, Reading};
 use crate::framing::{Carry, Documents, Position};
@@ -64,7 +64,7 @@ impl OneResponse {
             capture.raise()?;
         }
         let delta = reader.single.deltas.as_mut().and_then(|deltas| deltas.pop_front());
-        delta.map(|delta| build_delta(py, delta)).transpose()
+        delta.map(|delta| build_delta(py, delta)).transpose().map_err(|error| *error)
     }
 
     pub fn response<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
@@ -73,7 +73,7 @@ impl OneResponse {
 }
 
 #[inline]
-fn build_delta(py: Python<'_>, delta: Delta) -> PyResult<Bound<'_, PyAny>> {
+fn build_delta(py: Python<'_>, delta: Delta) -> Object<'_> {
     let kind = match delta.channel {
         Some(Channel::Text) => intern!(py, "text"),
         Some(Channel::Thinking) => intern!(py, "thinking"),
@@ -84,7 +84,16 @@ fn build_delta(py: Python<'_>, delta: Delta) -> PyResult<Bound<'_, PyAny>> {
         Some((index, name)) => (PyInt::new(py, index).into_any(), strings::from_str(py, &name)?),
         None => (py.None().into_bound(py), py.None().into_bound(py)),
     };
-    DELTA.build(py, [kind, &strings::from_str(py, &delta.text)?, &PyInt::new(py, delta.choice), &index, &name])
+    DELTA.build(
+        py,
+        [
+            kind.clone().into_any(),
+            strings::from_str(py, &delta.text)?,
+            PyInt::new(py, delta.choice).into_any(),
+            index,
+            name,
+        ],
+    )
 }
 
 pub struct Responses {

@@ -6,9 +6,12 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::PyType;
 
+use super::Object;
+
 struct Class<const N: usize> {
     class: Py<PyType>,
-    slots: Vec<(Py<PyAny>, ffi::descrsetfunc)>,
+    /// Where each slot lies in an instance.
+    offsets: [usize; N],
 }
 
 /// A Python class whose instances are nothing but `N` slots.
@@ -30,27 +33,31 @@ impl<const N: usize> Slots<N> {
 
     fn find(&self, py: Python) -> PyResult<Class<N>> {
         let class = py.import(self.module)?.getattr(self.name)?.cast_into::<PyType>()?;
-        let slot = |field: &&str| {
+        let mut offsets = [0; N];
+        for (field, offset) in self.fields.iter().zip(&mut offsets) {
             let descriptor = class.getattr(field)?;
-            // SAFETY: the descriptor is live, and so is its type.
-            let set = unsafe { (*descriptor.get_type_ptr()).tp_descr_set };
-            Ok((descriptor.unbind(), set.ok_or_else(|| PyTypeError::new_err(format!("{field} is not a slot")))?))
-        };
-        let slots = self.fields.iter().map(slot).collect::<PyResult<_>>()?;
-        Ok(Class { class: class.unbind(), slots })
+            // SAFETY: the descriptor is live, and is read as a member's only once its type says that it is one.
+            *offset = unsafe {
+                let is_member = descriptor.get_type_ptr() == &raw mut ffi::PyMemberDescr_Type;
+                let member = is_member.then(|| &*descriptor.as_ptr().cast::<ffi::PyMemberDescrObject>());
+                let own = member.filter(|member| member.d_common.d_type == class.as_type_ptr());
+                let definition = own.map(|member| &*member.d_member.cast::<ffi::PyMemberDef>());
+                let slot = definition.filter(|definition| definition.type_code == ffi::Py_T_OBJECT_EX);
+                slot.ok_or_else(|| PyTypeError::new_err(format!("{field} is not a slot")))?.offset as usize
+            };
+        }
+        Ok(Class { class: class.unbind(), offsets })
     }
 
     #[inline(always)]
-    pub fn build<'py>(&self, py: Python<'py>, values: [&Bound<'py, PyAny>; N]) -> PyResult<Bound<'py, PyAny>> {
-        let Class { class, slots } = self.found.get_or_try_init(py, || self.find(py))?;
-        // SAFETY: the class derives from `object` alone, so a zeroed instance is valid, and each
-        // descriptor's own setter checks the instance's type.
+    pub fn build<'py>(&self, py: Python<'py>, values: [Bound<'py, PyAny>; N]) -> Object<'py> {
+        let Class { class, offsets } = self.found.get_or_try_init(py, || self.find(py))?;
+        // SAFETY: the class has nothing but slots, so a zeroed instance is valid. Each offset is that of
+        // one of its own slots, which is empty and takes over the reference; nobody else has the instance yet.
         unsafe {
             let instance = Bound::from_owned_ptr_or_err(py, ffi::PyType_GenericAlloc(class.as_ptr().cast(), 0))?;
-            for ((descriptor, set), value) in slots.iter().zip(values) {
-                if set(descriptor.as_ptr(), instance.as_ptr(), value.as_ptr()) != 0 {
-                    return Err(PyErr::fetch(py));
-                }
+            for (&offset, value) in offsets.iter().zip(values) {
+                instance.as_ptr().byte_add(offset).cast::<*mut ffi::PyObject>().write(value.into_ptr());
             }
             Ok(instance)
         }

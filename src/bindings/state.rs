@@ -1,9 +1,10 @@
 //! A concluded response, seen from Python. Each value is built when it is asked for, so a response
 //! that is only counted costs little. `_state.py` describes the attributes.
 
+use std::sync::OnceLock;
+
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBytes, PyList};
 
 use super::slots::RESPONSE;
@@ -15,11 +16,13 @@ use crate::json::text;
 #[pyclass(frozen, module = "streamfold._native")]
 pub struct State {
     fold: Box<Fold>,
-    texts: [PyOnceLock<Py<PyAny>>; 3],
+    texts: [OnceLock<Py<PyAny>>; 3],
 }
 
 pub fn response(py: Python<'_>, fold: Box<Fold>) -> PyResult<Bound<'_, PyAny>> {
-    RESPONSE.build(py, [&Bound::new(py, State { fold, texts: [const { PyOnceLock::new() }; 3] })?.into_any()])
+    RESPONSE
+        .build(py, [Bound::new(py, State { fold, texts: [const { OnceLock::new() }; 3] })?.into_any()])
+        .map_err(|error| *error)
 }
 
 pub fn name(bytes: &[u8]) -> Option<std::borrow::Cow<'_, str>> {
@@ -42,8 +45,13 @@ fn calls<'py>(py: Python<'py>, choice: Option<&Choice>) -> Object<'py> {
 
 impl State {
     fn channel(&self, py: Python, channel: Channel) -> PyResult<&Py<PyAny>> {
-        let build = || strings::from_str(py, &self.fold.text(channel)).map(Bound::unbind);
-        self.texts[channel as usize].get_or_try_init(py, build)
+        let cell = &self.texts[channel as usize];
+        if let Some(text) = cell.get() {
+            return Ok(text);
+        }
+        // Built outside the cell's lock, which so never waits for Python.
+        let text = strings::from_str(py, &self.fold.text(channel)).map_err(|error| *error)?.unbind();
+        Ok(cell.get_or_init(|| text))
     }
 }
 
@@ -56,7 +64,7 @@ impl State {
 
     #[getter]
     fn status<'py>(&self, py: Python<'py>) -> Object<'py> {
-        strings::from_str(py, self.fold.status().name())
+        strings::from_str(py, self.fold.status().name()).map_err(|error| *error)
     }
 
     #[getter]

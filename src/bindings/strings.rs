@@ -1,10 +1,14 @@
 //! Python strings from decoded JSON strings.
 
+use std::hint::select_unpredictable;
+
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
+use wide::i8x16;
 
-use crate::json::{ESCAPED, Json, NON_ASCII, NodeId, same, text};
+use super::Object;
+use crate::json::{ESCAPED, Json, NON_ASCII, NodeId, block, same, text};
 
 /// A new string of `length` characters, none above `widest`, written by `fill`.
 ///
@@ -12,12 +16,7 @@ use crate::json::{ESCAPED, Json, NON_ASCII, NodeId, same, text};
 /// `T` must be the unit that CPython picks for `widest`. `fill` must write every unit, and the
 /// widest character that it writes must need that unit, as CPython's comparisons rely on it.
 #[inline(always)]
-unsafe fn filled<'py, T>(
-    py: Python<'py>,
-    length: usize,
-    widest: u32,
-    fill: impl FnOnce(*mut T),
-) -> PyResult<Bound<'py, PyAny>> {
+unsafe fn filled<'py, T>(py: Python<'py>, length: usize, widest: u32, fill: impl FnOnce(*mut T)) -> Object<'py> {
     // SAFETY: the thread is attached, and the new string has room for `length` units and is not shared yet.
     unsafe {
         let string = Bound::from_owned_ptr_or_err(py, ffi::PyUnicode_New(length as ffi::Py_ssize_t, widest))?;
@@ -29,48 +28,89 @@ unsafe fn filled<'py, T>(
 /// # Safety
 /// `text` must be ASCII.
 #[inline(always)]
-unsafe fn from_ascii<'py>(py: Python<'py>, text: &[u8]) -> PyResult<Bound<'py, PyAny>> {
+pub unsafe fn from_ascii<'py>(py: Python<'py>, text: &[u8]) -> Object<'py> {
     // SAFETY: ASCII takes one byte a character, and all of them are copied.
     unsafe { filled(py, text.len(), 127, |data: *mut u8| data.copy_from_nonoverlapping(text.as_ptr(), text.len())) }
 }
 
-/// Decodes `length` characters into `out`.
+/// Decodes `text` into `out`.
 ///
 /// # Safety
-/// `text` must be UTF-8, surrogates allowed, of exactly `length` characters, and `out` must have room for them.
+/// `text` must be UTF-8, surrogates allowed, and `out` must have room for its characters.
 #[inline(always)]
-unsafe fn decode<T>(mut text: &[u8], length: usize, out: *mut T, unit: impl Fn(u32) -> T) {
-    let tail = |byte: u8| u32::from(byte & 0x3F);
-    let mut count = 0;
-    while count < length {
-        if let Some(block) =
-            text.first_chunk::<8>().filter(|block| u64::from_ne_bytes(**block) & 0x8080_8080_8080_8080 == 0)
-        {
-            // SAFETY: these are eight of the `length` characters.
-            unsafe { out.add(count).cast::<[T; 8]>().write_unaligned(block.map(|byte| unit(byte.into()))) };
-            (text, count) = (&text[8..], count + 8);
+unsafe fn decode<T>(text: &[u8], mut out: *mut T, unit: impl Fn(u32) -> T) {
+    let mut last = [0x80; 68];
+    for start in (0..text.len()).step_by(64) {
+        let rest = &text[start..];
+        let window = match rest.first_chunk::<68>() {
+            Some(window) => window,
+            None => {
+                last[..rest.len()].copy_from_slice(rest);
+                last[rest.len()..].fill(0x80);
+                &last
+            }
+        };
+        let block = window.first_chunk::<64>().expect("the window is wider");
+        if block.is_ascii() {
+            // SAFETY: these are 64 of the characters that `out` has room for.
+            unsafe {
+                out.cast::<[T; 64]>().write_unaligned(block.map(|byte| unit(byte.into())));
+                out = out.add(64);
+            }
             continue;
         }
-        let point;
-        (point, text) = match *text {
-            [a @ ..0x80, ref rest @ ..] => (u32::from(a), rest),
-            [a @ ..0xE0, b, ref rest @ ..] => (u32::from(a & 0x1F) << 6 | tail(b), rest),
-            [a @ ..0xF0, b, c, ref rest @ ..] => (u32::from(a & 0x0F) << 12 | tail(b) << 6 | tail(c), rest),
-            [a, b, c, d, ref rest @ ..] => (u32::from(a & 0x07) << 18 | tail(b) << 12 | tail(c) << 6 | tail(d), rest),
-            _ => unreachable!("the text is UTF-8"),
-        };
-        // SAFETY: `count` is below `length`.
-        unsafe { out.add(count).write(unit(point)) };
-        count += 1;
+        // No branch depends on a character's width, which in most languages cannot be predicted:
+        // every byte is decoded as if it led a character, in vectors, and then the true ones are picked.
+        let mut points = [0; 64];
+        for at in 0..64 {
+            let byte = |next: usize| u32::from(window[at + next]);
+            let (a, b, c, d) = (byte(0), byte(1), byte(2), byte(3));
+            let two = a << 6 | b & 0x3F;
+            let three = two << 6 | c & 0x3F;
+            let four = three << 6 | d & 0x3F;
+            let wide = select_unpredictable(a < 0xF0 || size_of::<T>() < 4, three & 0xFFFF, four & 0x1F_FFFF);
+            let wide = select_unpredictable(a < 0xE0, two & 0x7FF, wide);
+            points[at] = select_unpredictable(a < 0x80, a, wide);
+        }
+        let mut leads = block.as_chunks::<16>().0.iter().rev().fold(0, |mask, bytes| {
+            let is_lead = i8x16::from_array(bytes.map(|byte| byte as i8)).simd_gt(i8x16::splat(-0x41));
+            mask << 16 | u64::from(is_lead.to_bitmask())
+        });
+        while leads != 0 {
+            // SAFETY: each lead byte is one of the characters that `out` has room for.
+            unsafe {
+                out.write(unit(points[leads.trailing_zeros() as usize]));
+                out = out.add(1);
+            }
+            leads &= leads - 1;
+        }
     }
 }
 
 /// # Safety
 /// `text` must be UTF-8, in which surrogates are allowed.
-unsafe fn from_utf8<'py>(py: Python<'py>, text: &[u8]) -> PyResult<Bound<'py, PyAny>> {
+unsafe fn from_utf8<'py>(py: Python<'py>, text: &[u8]) -> Object<'py> {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi1") {
+        #[target_feature(enable = "avx2,bmi1")]
+        unsafe fn with_wide_vectors<'py>(py: Python<'py>, text: &[u8]) -> Object<'py> {
+            // SAFETY: the caller vouches for the text.
+            unsafe { measure_and_decode(py, text) }
+        }
+        // SAFETY: the CPU has both features, and the caller vouches for the text.
+        return unsafe { with_wide_vectors(py, text) };
+    }
+    // SAFETY: the caller vouches for the text.
+    unsafe { measure_and_decode(py, text) }
+}
+
+/// # Safety
+/// As for `from_utf8`.
+#[inline(always)]
+unsafe fn measure_and_decode<'py>(py: Python<'py>, text: &[u8]) -> Object<'py> {
     // Measuring first spares the widening and the shrinking that CPython's decoder does.
     let (mut length, mut highest) = (0, 0);
-    for block in text.chunks(240) {
+    for block in text.chunks(224) {
         length += usize::from(block.iter().fold(0_u8, |count, &byte| count + u8::from(byte as i8 >= -0x40)));
         highest = block.iter().fold(highest, |highest, &byte| byte.max(highest));
     }
@@ -78,22 +118,40 @@ unsafe fn from_utf8<'py>(py: Python<'py>, text: &[u8]) -> PyResult<Bound<'py, Py
     unsafe {
         match highest {
             ..0x80 => from_ascii(py, text),
-            0x80..0xC4 => filled(py, length, 0xFF, |out| decode(text, length, out, |point| point as u8)),
-            0xC4..0xF0 => filled(py, length, 0xFFFF, |out| decode(text, length, out, |point| point as u16)),
-            _ => filled(py, length, 0x10FFFF, |out| decode(text, length, out, |point| point)),
+            0x80..0xC4 => filled(
+                py,
+                length,
+                0xFF,
+                #[inline(always)]
+                |out| decode(text, out, |point| point as u8),
+            ),
+            0xC4..0xF0 => filled(
+                py,
+                length,
+                0xFFFF,
+                #[inline(always)]
+                |out| decode(text, out, |point| point as u16),
+            ),
+            _ => filled(
+                py,
+                length,
+                0x10FFFF,
+                #[inline(always)]
+                |out| decode(text, out, |point| point),
+            ),
         }
     }
 }
 
 #[inline]
-pub fn from_str<'py>(py: Python<'py>, text: &str) -> PyResult<Bound<'py, PyAny>> {
+pub fn from_str<'py>(py: Python<'py>, text: &str) -> Object<'py> {
     // SAFETY: a `str` is UTF-8, and the first branch has checked for ASCII.
     unsafe { if text.is_ascii() { from_ascii(py, text.as_bytes()) } else { from_utf8(py, text.as_bytes()) } }
 }
 
 /// `scratch` saves an allocation for each string with escapes.
 #[inline(always)]
-pub fn from_json<'py>(py: Python<'py>, json: &Json, id: NodeId, scratch: &mut Vec<u8>) -> PyResult<Bound<'py, PyAny>> {
+pub fn from_json<'py>(py: Python<'py>, json: &Json, id: NodeId, scratch: &mut Vec<u8>) -> Object<'py> {
     let (content, flags) = (json.content(id), json.flags(id));
     // SAFETY: the scanner has validated the UTF-8 and set the flags; unescaping adds only whole characters.
     unsafe {
@@ -109,14 +167,14 @@ pub fn from_json<'py>(py: Python<'py>, json: &Json, id: NodeId, scratch: &mut Ve
     }
 }
 
-const MAX_KEY_BYTES: usize = 38;
+const MAX_KEY_BYTES: usize = 64;
 const FEW_SLOTS: usize = 32;
 const MANY_SLOTS: usize = 2048;
 
 struct Key {
     string: Py<PyAny>,
-    length: u8,
-    bytes: [u8; MAX_KEY_BYTES],
+    start: u128,
+    rest: Box<[u8]>,
 }
 
 /// Recently seen keys, whose hashes Python has therefore worked out already.
@@ -128,32 +186,28 @@ pub struct Keys {
 
 impl Keys {
     #[inline(always)]
-    pub fn get<'py>(&mut self, py: Python<'py>, json: &Json, id: NodeId) -> PyResult<Bound<'py, PyAny>> {
-        let raw = json.content(id);
-        let word = |bytes: &[u8; 4]| u64::from(u32::from_le_bytes(*bytes));
-        let ends = match raw.first_chunk().zip(raw.last_chunk()) {
-            Some((first, last)) => word(first) << 32 | word(last),
-            None => raw.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)),
-        };
-        let hash = ((ends ^ raw.len() as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 48) as usize;
+    pub fn get<'py>(&mut self, py: Python<'py>, json: &Json, id: NodeId) -> Object<'py> {
+        let (bytes, length) = json.content_onward(id);
+        // A key holds no zero byte, so its first 16 bytes, padded with zeros, need no length beside them.
+        let start = u128::from_le_bytes(block(bytes, 0)) & !u128::MAX.unbounded_shl(8 * length.min(16) as u32);
+        let mixed = start as u64 ^ ((start >> 64) as u64).rotate_left(29) ^ length as u64;
+        let hash = ((mixed ^ mixed >> 32).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 48) as usize;
+        let rest = &bytes[length.min(16)..length];
         match self.slots.get(hash & self.slots.len().wrapping_sub(1)) {
-            Some(Some(key)) if same(&key.bytes[..key.length.into()], raw) => Ok(key.string.bind(py).clone()),
-            _ => self.learn(py, json, id, hash),
+            Some(Some(key)) if key.start == start && same(&key.rest, rest) => Ok(key.string.bind(py).clone()),
+            _ => self.learn(from_json(py, json, id, &mut Vec::new())?, hash, start, rest),
         }
     }
 
     #[inline(never)]
-    fn learn<'py>(&mut self, py: Python<'py>, json: &Json, id: NodeId, hash: usize) -> PyResult<Bound<'py, PyAny>> {
-        let (string, raw) = (from_json(py, json, id, &mut Vec::new())?, json.content(id));
+    fn learn<'py>(&mut self, string: Bound<'py, PyAny>, hash: usize, start: u128, rest: &[u8]) -> Object<'py> {
         // A short input should not pay for a large table.
         self.misses += 1;
         let size = if self.misses > 2 * FEW_SLOTS { MANY_SLOTS } else { FEW_SLOTS };
         self.slots.resize_with(size, || None);
-        let mut bytes = [0; MAX_KEY_BYTES];
-        if let Some(start) = bytes.get_mut(..raw.len()) {
-            start.copy_from_slice(raw);
-            let key = Key { string: string.clone().unbind(), length: raw.len() as u8, bytes };
-            self.slots[hash & (size - 1)].replace(key).into_iter().for_each(|old| old.string.drop_ref(py));
+        if rest.len() <= MAX_KEY_BYTES {
+            let key = Key { string: string.clone().unbind(), start, rest: rest.into() };
+            self.slots[hash & (size - 1)].replace(key).into_iter().for_each(|old| old.string.drop_ref(string.py()));
         }
         Ok(string)
     }
@@ -164,7 +218,7 @@ impl Keys {
 pub struct Repeated(Option<(Vec<u8>, Py<PyString>)>);
 
 impl Repeated {
-    #[inline]
+    #[inline(always)]
     pub fn get<'py>(&mut self, py: Python<'py>, bytes: &[u8]) -> Bound<'py, PyAny> {
         if self.0.as_ref().is_some_and(|(known, _)| !same(known, bytes)) {
             self.0 = None;

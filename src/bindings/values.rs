@@ -4,6 +4,7 @@ use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList};
 
+use super::Object;
 use super::strings::{self, Keys};
 use crate::json::{FLOAT, Json, Kind, NodeId, Pin, Plan, same};
 
@@ -36,6 +37,9 @@ pub struct Template {
 }
 
 impl Plan for Template {
+    const LOOKS_INTO_HOLES: bool = true;
+    const HIT_GAIN: i32 = 1;
+
     fn prepare(&mut self, _: &Json, _: &mut Vec<Pin>) {}
 
     fn for_layout(&self) -> Self {
@@ -49,14 +53,34 @@ pub struct Values {
     scratch: Vec<u8>,
 }
 
-type Object<'py> = PyResult<Bound<'py, PyAny>>;
+/// Up to Python 3.11 the collector runs as containers are made, and `list(records)` would spend half its
+/// time there. Later ones wait for the next bytecode by themselves.
+struct GcPause(bool);
+
+impl GcPause {
+    #[inline(always)]
+    fn new(_: Python) -> Self {
+        // SAFETY: the thread is attached. It stays so until the drop and runs no Python code, so nobody sees the pause.
+        Self(cfg!(not(Py_3_12)) && unsafe { ffi::PyGC_Disable() } == 1)
+    }
+}
+
+impl Drop for GcPause {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if self.0 {
+            // SAFETY: the thread is still attached.
+            unsafe { ffi::PyGC_Enable() };
+        }
+    }
+}
 
 #[inline(always)]
-fn set_item(dict: &Bound<PyDict>, key: &Bound<PyAny>, value: &Bound<PyAny>) -> PyResult<()> {
+fn set_item(dict: &Bound<PyDict>, key: &Bound<PyAny>, value: &Bound<PyAny>) -> Result<(), Box<PyErr>> {
     // SAFETY: all three are live objects. This skips the conversions of `set_item`, which show in profiles.
     match unsafe { ffi::PyDict_SetItem(dict.as_ptr(), key.as_ptr(), value.as_ptr()) } {
         0 => Ok(()),
-        _ => Err(PyErr::fetch(dict.py())),
+        _ => Err(PyErr::fetch(dict.py()).into()),
     }
 }
 
@@ -76,6 +100,7 @@ fn list<'py>(py: Python<'py>, length: usize, mut next: impl FnMut(usize) -> Obje
 impl Values {
     #[inline(always)]
     pub fn record<'py>(&mut self, py: Python<'py>, json: &Json, template: &mut Template) -> Object<'py> {
+        let _pause = GcPause::new(py);
         match &mut template.shape {
             Some(shape) => self.copy(py, json, shape),
             None if json.from_layout && template.uses == USES_BEFORE_TEMPLATE => {
@@ -100,7 +125,7 @@ impl Values {
             Kind::Number if json.flags(id) & FLOAT != 0 => Ok(PyFloat::new(py, json.float(id)).into_any()),
             Kind::Number => match json.integer(id) {
                 Some(number) => Ok(PyInt::new(py, number).into_any()),
-                None => py.get_type::<PyInt>().call1((json.raw(id),)),
+                None => Ok(py.get_type::<PyInt>().call1((json.raw(id),))?),
             },
             Kind::Null => Ok(py.None().into_bound(py)),
             kind @ (Kind::True | Kind::False) => Ok(PyBool::new(py, kind == Kind::True).to_owned().into_any()),
@@ -127,11 +152,11 @@ impl Values {
         Ok(dict.into_any())
     }
 
-    fn shape(&mut self, py: Python, json: &Json, id: NodeId) -> PyResult<Shape> {
+    fn shape(&mut self, py: Python, json: &Json, id: NodeId) -> Result<Shape, Box<PyErr>> {
         Ok(match json.kind(id) {
             _ if json.subtree(id).is_some() => Shape::Hole(id),
             Kind::Array => {
-                Shape::List(json.children(id).map(|item| self.shape(py, json, item)).collect::<PyResult<_>>()?)
+                Shape::List(json.children(id).map(|item| self.shape(py, json, item)).collect::<Result<_, _>>()?)
             }
             Kind::Object => {
                 let (base, mut members) = (PyDict::new(py), Vec::new());

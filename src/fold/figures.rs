@@ -20,7 +20,7 @@ impl Figures {
     #[inline]
     pub fn set(&mut self, figure: Figure, value: f64, divisor: f64) {
         let is_sound = if figure < Figure::GenerationSeconds {
-            value >= 0.0 && value == value as u64 as f64
+            value >= 0.0 && value == value as i64 as f64
         } else {
             value > 1e-9
         };

@@ -124,7 +124,7 @@ impl Log {
 
     /// Gives out a response that will get no more records.
     pub(super) fn retire(&mut self, open: Box<Open>, key: Option<Key>) {
-        let Open { fold, journal, shadowed, is_superseded, .. } = *open;
+        let Open { fold, mut journal, shadowed, is_superseded, .. } = *open;
         let here = fold.latest.unwrap_or(Position::START);
         shadowed.into_iter().for_each(|fold| self.give(Box::new(fold), here));
         let has_fault = fold.is_damaged() || fold.status() > Status::Complete || fold.has_http_error();
@@ -138,7 +138,7 @@ impl Log {
         {
             self.lose(key, None);
         }
-        match &journal {
+        match &mut journal {
             Some(journal) if journal.has_gaps() && fold.size <= self.limit => {
                 let pieces = journal.split(fold, None, self.cache.get_or_insert_default());
                 pieces.into_iter().for_each(|piece| self.give(Box::new(piece), here));
@@ -199,8 +199,8 @@ impl Log {
 
     /// Gives out what an Ollama done record makes of the chunks before it, and returns where its own began.
     fn end_by_window(&mut self, key: Key, open: Open, done: &Record) -> Option<Position> {
-        let Open { mut fold, journal, .. } = open;
-        let (window, chunks) = (fold.window(), journal.as_ref()?);
+        let Open { mut fold, mut journal, .. } = open;
+        let (window, chunks) = (fold.window(), journal.as_mut()?);
         let mut older = Vec::new();
         if chunks.has_gaps() || window.as_ref().zip(fold.started).is_some_and(|(window, time)| !window.contains(&time))
         {

@@ -8,6 +8,7 @@ mod log;
 mod partial;
 mod problems;
 mod reader;
+mod repeats;
 mod response;
 mod routing;
 mod seam;

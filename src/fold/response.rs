@@ -2,17 +2,18 @@
 
 use std::borrow::Cow;
 use std::collections::VecDeque;
-use std::ops::Range;
 
 use super::choice::{Choice, Delta};
 use super::figures::Figures;
 use super::problems::{Flaw, Problems, Status};
-use super::time;
+use super::time::{self, Time};
 use crate::formats::{Ending, Format, Op, Value};
 use crate::framing::{Action, Aside, Envelope, Position, Record};
 use crate::json::{self, Json, Kind, NodeId, Parsed, same, text};
 
 const MAX_CHOICES: usize = 1024;
+/// Buffers start at this size, since growing one costs more than reading a record.
+const USUAL_BYTES: usize = 512;
 
 pub type Deltas<'a> = Option<&'a mut VecDeque<Delta>>;
 
@@ -43,8 +44,7 @@ pub struct Fold {
     pub unknown_count: u64,
     pub size: u64,
     pub last_record: Vec<u8>,
-    /// Where the last record's time stands in it.
-    pub(super) last_time: Range<usize>,
+    pub(super) last_time: Time,
     pub envelope: Envelope,
     pub last_block: Option<i64>,
     pub is_in_block: bool,
@@ -68,7 +68,11 @@ pub fn string<'a>(json: &Json<'a>, node: Option<NodeId>) -> Cow<'a, [u8]> {
 
 impl Fold {
     pub fn last_time(&self) -> Option<i64> {
-        time::from_json(&self.last_record[self.last_time.clone()])
+        match &self.last_time {
+            Time::Unknown => None,
+            Time::Known(time) => Some(*time),
+            Time::InLastRecord(span) => time::from_json(&self.last_record[span.clone()]),
+        }
     }
 
     pub fn is_finished(&self) -> bool {
@@ -160,7 +164,7 @@ impl Fold {
         self.had_role = if reading.has_choice { reading.has_role } else { self.had_role };
         self.record_count += u64::from(reading.format.is_some() || !reading.fails);
         (self.latest, self.envelope) = (Some(at), envelope);
-        self.last_time = reading.time.map_or(0..0, |id| json.span(id));
+        self.last_time = reading.time.map_or(Time::Unknown, |id| Time::InLastRecord(json.span(id)));
         self.last_record.clear();
         self.last_record.extend_from_slice(json.source());
 
@@ -187,6 +191,7 @@ impl Fold {
     fn meet(&mut self, record: &Record) {
         let Record { json, reading, at, envelope } = *record;
         self.first = self.first.or(Some(at));
+        self.last_record.reserve(USUAL_BYTES.saturating_sub(self.last_record.len()));
         self.from_ollama |= *string(json, reading.fingerprint) == *b"fp_ollama";
         if self.choices.is_empty() {
             self.opened_blank = record.is_blank_opening();
@@ -273,6 +278,9 @@ impl Fold {
         let has_added = match *op {
             Op::Add(channel, id) => {
                 let text = &mut self.choices[place].texts[channel as usize].bytes;
+                if text.capacity() == 0 && !json.content(id).is_empty() {
+                    *text = Vec::with_capacity(USUAL_BYTES);
+                }
                 let before = text.len();
                 json.append_string(id, text);
                 text.len() > before

@@ -6,7 +6,7 @@ use super::problems::Status;
 use super::response::{Fold, string};
 use super::strays::{claims, suspect};
 use crate::formats::{Ending, Format, Op};
-use crate::framing::{Action, Aside, Envelope, Position, Record, Sink};
+use crate::framing::{Action, Aside, Envelope, Following, Position, Record, Run, Sink};
 use crate::json::{same, text};
 
 const NO_FORMAT: u8 = u8::MAX;
@@ -32,14 +32,7 @@ impl Sink for Log {
             }
             Some(format) => {
                 let name = name_of(format, record);
-                let continues_latest = self.open.back().is_some_and(|(key, open)| {
-                    key[0] == tag_of(format)
-                        && same(&key[1..], &name)
-                        && open.fold.format == Some(format)
-                        && self.is_active(open)
-                        && !open.fold.is_left_by(record, false)
-                });
-                if !continues_latest {
+                if !self.continues_latest(format, &name, record) {
                     self.route(format, &name, record);
                 }
             }
@@ -47,6 +40,19 @@ impl Sink for Log {
             None => return,
         }
         self.apply_to_latest(record);
+    }
+
+    #[inline(always)]
+    fn run<'a>(&mut self, record: &Record, following: &Following<'a>) -> Option<Run<'a>> {
+        record.reading.format.filter(|&format| self.continues_latest(format, &name_of(format, record), record))?;
+        let open = self.open.values_mut().next_back().filter(|open| open.fold.latest == Some(record.at))?;
+        if open.journal.is_some() && !following.is_ndjson(record) {
+            return None;
+        }
+        let run = open.fold.take_run(record, following, self.limit)?;
+        open.journal.iter_mut().for_each(|journal| journal.add_run(&run));
+        self.fresh_start = None;
+        Some(run)
     }
 
     fn done_marker(&mut self) {
@@ -91,6 +97,17 @@ impl Sink for Log {
 }
 
 impl Log {
+    #[inline(always)]
+    fn continues_latest(&self, format: Format, name: &[u8], record: &Record) -> bool {
+        self.open.back().is_some_and(|(key, open)| {
+            key[0] == tag_of(format)
+                && same(&key[1..], name)
+                && open.fold.format == Some(format)
+                && self.is_active(open)
+                && !open.fold.is_left_by(record, false)
+        })
+    }
+
     fn end_by_marker(&mut self, key: &Key) {
         if let Some(open) = self.open.to_back(key) {
             if let Some(flaw) = self.suspicion.as_ref().filter(|flaw| flaw.at.offset > open.offset()) {

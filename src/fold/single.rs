@@ -7,7 +7,7 @@ use super::choice::Delta;
 use super::problems::Status;
 use super::response::{Fold, string};
 use crate::formats::{Ending, Format};
-use crate::framing::{Action, Aside, Position, Record, Sink};
+use crate::framing::{Action, Aside, Following, Position, Record, Run, Sink};
 use crate::json::{same, text};
 
 /// When to stop reading before the input ends.
@@ -174,6 +174,13 @@ impl Sink for Single {
             self.send_the_rest();
         }
         self.halt_at_fault();
+    }
+
+    #[inline(always)]
+    fn run<'a>(&mut self, record: &Record, following: &Following<'a>) -> Option<Run<'a>> {
+        let has_own_id = || same(&string(record.json, record.reading.id), &self.fold.id) && self.latest_id.is_empty();
+        let is_steady = self.deltas.is_none() && !self.is_done() && self.fold.latest == Some(record.at) && has_own_id();
+        is_steady.then(|| self.fold.take_run(record, following, u64::MAX))?
     }
 
     fn done_marker(&mut self) {

@@ -1,5 +1,16 @@
 //! Times, as microseconds since 1970. Anything earlier is a placeholder, and counts as unknown.
 
+use std::ops::Range;
+
+/// A record's time is parsed only if it is needed.
+#[derive(Clone, Default)]
+pub enum Time {
+    #[default]
+    Unknown,
+    Known(i64),
+    InLastRecord(Range<usize>),
+}
+
 const END_OF_YEAR_9999: i64 = 253_402_300_800_000_000;
 
 fn known(microseconds: i64) -> Option<i64> {

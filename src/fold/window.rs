@@ -7,7 +7,7 @@ use super::problems::{Flaw, Status};
 use super::response::Fold;
 use super::time;
 use crate::formats::{Figure, Reading};
-use crate::framing::{Action, Envelope, Position, Record};
+use crate::framing::{Action, Envelope, Position, Record, Run};
 use crate::json::Cache;
 
 pub type Span = RangeInclusive<i64>;
@@ -33,8 +33,11 @@ impl Fold {
     }
 }
 
+/// One record, or a run of them a line each.
+#[derive(Clone, Copy)]
 struct Entry {
-    end: usize,
+    start: usize,
+    count: u64,
     at: Position,
     envelope: Envelope,
 }
@@ -52,6 +55,7 @@ pub struct Journal {
     bytes: Vec<u8>,
     entries: Vec<Entry>,
     gaps: Vec<Gap>,
+    count: usize,
 }
 
 impl Journal {
@@ -59,6 +63,7 @@ impl Journal {
         self.bytes.clear();
         self.entries.clear();
         self.gaps.clear();
+        self.count = 0;
     }
 
     pub fn has_gaps(&self) -> bool {
@@ -69,21 +74,42 @@ impl Journal {
     #[inline(always)]
     pub fn add(&mut self, record: &Record, flaws: &[Flaw], is_seam: bool) {
         if is_seam || !flaws.is_empty() {
-            self.gaps.push(Gap { before_entry: self.entries.len(), flaws: flaws.to_vec(), is_seam });
+            self.gaps.push(Gap { before_entry: self.count, flaws: flaws.to_vec(), is_seam });
         }
-        self.bytes.extend_from_slice(record.json.source());
-        self.entries.push(Entry { end: self.bytes.len(), at: record.at, envelope: record.envelope });
+        self.push(record.json.source(), 1, record.at, record.envelope);
+    }
+
+    pub fn add_run(&mut self, run: &Run) {
+        self.push(run.bytes, run.count, run.first, Envelope::Bare);
+    }
+
+    #[inline(always)]
+    fn push(&mut self, bytes: &[u8], count: u64, at: Position, envelope: Envelope) {
+        self.entries.push(Entry { start: self.bytes.len(), count, at, envelope });
+        self.bytes.extend_from_slice(bytes);
+        self.count += count as usize;
+    }
+
+    /// Gives each record an entry of its own, as reading them again needs.
+    fn unpack(&mut self) {
+        for entry in std::mem::take(&mut self.entries) {
+            let starts = memchr::memchr_iter(b'\n', &self.bytes[entry.start..]).map(|end| end + 1);
+            self.entries.extend((0..entry.count).zip(std::iter::once(0).chain(starts)).map(|(lines, skip)| {
+                let at = Position { line: entry.at.line + lines, offset: entry.at.offset + skip as u64 };
+                Entry { start: entry.start + skip, count: 1, at, ..entry }
+            }));
+        }
     }
 
     fn reread<T>(&self, index: usize, cache: &mut Cache<Reading>, visit: impl FnOnce(&Record) -> T) -> T {
-        let start = index.checked_sub(1).map_or(0, |previous| self.entries[previous].end);
-        let Entry { at, envelope, .. } = self.entries[index];
+        let Entry { start, at, envelope, .. } = self.entries[index];
         let (json, reading) = cache.read(&self.bytes[start..], true).expect("the record has been read before");
         visit(&Record { json: &json, reading, envelope, at })
     }
 
     /// The first entry that is the done record's own; `whole` has them all, and `done` is the last.
-    pub fn own_start(&self, whole: &Fold, window: &Span, done: &Record, cache: &mut Cache<Reading>) -> usize {
+    pub fn own_start(&mut self, whole: &Fold, window: &Span, done: &Record, cache: &mut Cache<Reading>) -> usize {
+        self.unpack();
         let last = self.entries.len() - 1;
         let mut time_of = |index| self.reread(index, cache, |record| record.time());
         if last == 0
@@ -96,7 +122,8 @@ impl Journal {
     }
 
     /// Folds the entries again, as the responses that they are. Those from `own_start` are one response.
-    pub fn split(&self, mut whole: Fold, own_start: Option<usize>, cache: &mut Cache<Reading>) -> Vec<Fold> {
+    pub fn split(&mut self, mut whole: Fold, own_start: Option<usize>, cache: &mut Cache<Reading>) -> Vec<Fold> {
+        self.unpack();
         let (http_status, head, content_type) = (whole.http_status, whole.head, whole.content_type.clone());
         let mut pieces = Vec::new();
         let mut piece = Fold { http_status, head, content_type, ..Fold::default() };

@@ -17,6 +17,9 @@ pub use value::Value;
 use crate::json::{Json, Kind, Pin, Plan};
 
 impl Plan for Reading {
+    const LOOKS_INTO_HOLES: bool = false;
+    const HIT_GAIN: i32 = 12;
+
     fn prepare(&mut self, json: &Json, pins: &mut Vec<Pin>) {
         let mut ops = std::mem::take(&mut self.ops);
         ops.clear();

@@ -72,10 +72,9 @@ impl<'a> Value<'a> {
         self.json.integer(self.exact(Kind::Number)?)
     }
 
+    #[inline]
     pub fn get(self, key: &str) -> Self {
-        let members = self.exact(Kind::Object).into_iter().flat_map(|id| self.json.members(id));
-        let last = members.filter(|&(name, _)| self.json.is_key(name, key)).last();
-        Self { node: last.map(|(_, value)| value), ..self }
+        Self { node: self.exact(Kind::Object).and_then(|id| self.json.member(id, key)), ..self }
     }
 
     /// This value, or else the other.

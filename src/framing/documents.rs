@@ -4,7 +4,8 @@
 //! [`Capture`], which says what it is and where reading resumes.
 
 use super::extent::{End, Extent};
-use super::{Action, Aside, BOM, Capture, Envelope, Position, Record, Sink, head};
+use super::run::Patience;
+use super::{Action, Aside, BOM, Capture, Envelope, Following, Position, Record, Run, Sink, head};
 use crate::formats::{self, Reading};
 use crate::json::{Cache, Json, Parsed};
 
@@ -29,6 +30,7 @@ pub struct Documents {
     after_record: bool,
     /// The rest of the line is being dropped; it began here, and its length is not reported yet.
     skipping: Option<Option<Position>>,
+    patience: Patience,
 }
 
 impl Documents {
@@ -47,6 +49,7 @@ impl Documents {
             next_envelope,
             after_record,
             skipping: None,
+            patience: Patience::default(),
         }
     }
 
@@ -66,7 +69,7 @@ impl Documents {
                     1
                 }
                 _ if sink.is_full() => break,
-                _ => match self.item(&data[used..], last, capture, sink) {
+                _ => match self.item(data, used, last, capture, sink) {
                     Some(length) => {
                         self.has_content |= byte != BOM[0];
                         length
@@ -80,9 +83,17 @@ impl Documents {
         used
     }
 
-    /// Reads what `rest` starts with, counting its lines, and returns its length; `None` if that takes more bytes.
+    /// Reads what stands at `used`, counting its lines, and returns its length; `None` if that takes more bytes.
     #[inline(always)]
-    fn item(&mut self, rest: &[u8], last: bool, capture: &mut dyn Capture, sink: &mut impl Sink) -> Option<usize> {
+    fn item(
+        &mut self,
+        data: &[u8],
+        used: usize,
+        last: bool,
+        capture: &mut dyn Capture,
+        sink: &mut impl Sink,
+    ) -> Option<usize> {
+        let rest = &data[used..];
         let (start, failing) = match rest {
             [b'{', ..] => (0, false),
             [b'd', b'a', b't', b'a', b':', b' ', b'{', ..] => (6, false),
@@ -94,17 +105,30 @@ impl Documents {
         // A record needs room for its line end within the limit.
         let view = head(rest, self.limit - 1);
         let failing = failing || start > 0 && self.event == b"error";
+        let is_event = start > 0 && !self.event.is_empty();
         if self.extent.is_none()
             && !failing
             && let Some((json, reading)) =
                 self.cache.get_or_insert_default().read(view.get(start..).unwrap_or_default(), true)
-            && let is_event = start > 0
-            && !self.event.is_empty()
             && !(is_event && formats::depends_on(reading, &self.event))
         {
             let envelope = if start > 0 { Envelope::Event } else { self.next_envelope };
-            sink.record(&Record { json: &json, reading, envelope, at: if is_event { self.event_at } else { self.at } });
-            let (length, is_multiline) = (start + json.len, json.is_multiline);
+            let at = if is_event { self.event_at } else { self.at };
+            let record = Record { json: &json, reading, envelope, at };
+            sink.record(&record);
+            let (mut length, is_multiline) = (start + json.len, json.is_multiline);
+            if json.from_layout
+                && rest.len() > 2 * length
+                && self.patience.is_due()
+                && let Some(framing) = framing_before(&data[..used], self.at.offset - at.offset)
+            {
+                let following = Following { bytes: &data[used - framing..], start: framing + start, limit: self.limit };
+                let run = sink.run(&record, &following);
+                self.patience.note(run.as_ref().map_or(0, |run| run.count));
+                if let Some(Run { end, .. }) = run {
+                    (self.at.line, length) = (end.line, (end.offset - self.at.offset) as usize);
+                }
+            }
             self.note_record(envelope);
             return Some(if is_multiline { self.count_lines(&rest[..length]) } else { length });
         }
@@ -261,6 +285,14 @@ impl Documents {
         self.at.line += memchr::memchr_iter(b'\n', item).count() as u64;
         item.len()
     }
+}
+
+/// `length`, if that many bytes end `before` and are nothing but the line of an event's name.
+#[inline(always)]
+fn framing_before(before: &[u8], length: u64) -> Option<usize> {
+    let framing = &before[before.len().checked_sub(length.try_into().ok()?)?..];
+    let is_one_line = || memchr::memchr2(b'\n', b'\r', framing.trim_ascii_end()).is_none();
+    (framing.is_empty() || is_one_line()).then_some(framing.len())
 }
 
 fn too_large() -> Aside {

@@ -1,7 +1,7 @@
 //! Server-Sent Events, by the WHATWG standard, except that nothing is lost in silence.
 
 use super::{BOM, Fault, Position, Step, bom_length, head};
-use crate::json::{Cache, Json, Plan, text};
+use crate::json::{self, Cache, Json, Plan, plain_text, text};
 
 const MAX_LOOKAHEAD: usize = 4096;
 const MAX_RETRY_DIGITS: usize = 4300;
@@ -17,10 +17,25 @@ pub fn looks_like_events(data: &[u8], last: bool) -> Option<bool> {
     (is_events || last || !may_become).then_some(is_events)
 }
 
+#[derive(Clone, Copy)]
+pub enum Data<'a> {
+    Ascii(&'a [u8]),
+    Text(&'a str),
+}
+
+impl<'a> Data<'a> {
+    fn bytes(self) -> &'a [u8] {
+        match self {
+            Self::Ascii(bytes) => bytes,
+            Self::Text(text) => text.as_bytes(),
+        }
+    }
+}
+
 /// All of it is valid UTF-8.
 pub struct Event<'a> {
     pub name: &'a [u8],
-    pub data: &'a [u8],
+    pub data: Data<'a>,
     pub id: &'a [u8],
     /// Digits, or empty if no retry time was set.
     pub retry: &'a [u8],
@@ -76,30 +91,24 @@ impl Events {
         last: bool,
         cache: &mut Cache<P>,
         mut build: impl FnMut(&Json, &mut P) -> T,
-    ) -> Step<Result<T, Fault>> {
+    ) -> Step<Result<T, Box<Fault>>> {
         let mut used = 0;
         loop {
             // The common event needs no search for its end: the value ends there.
-            if self.size + self.searched == 0
-                && !self.skipping_line
-                && !self.skipping_event
-                && let view = head(&data[used..], self.limit)
-                && let Some(value) = view.strip_prefix(b"data: ")
-                && let Some((json, plan)) = cache.read(value, false)
-                && let [b'\n', b'\n', rest @ ..] | [b'\r', b'\n', b'\r', b'\n', rest @ ..] = &value[json.len..]
+            let lent = &mut *cache;
+            if let Some((length, _, (json, plan))) =
+                self.common_event(&data[used..], move |value| lent.read(value, false).map(|read| (read.0.len, read)))
             {
-                let length = view.len() - rest.len();
-                self.at = Position { line: self.at.line + 2, offset: self.at.offset + length as u64 };
-                self.after_cr = false;
                 return (used + length, Some(Ok(build(&json, plan))));
             }
-            let (length, result) = self.step(&data[used..], last, |event| match text::trim(event.data) {
-                b"" | b"[DONE]" => None,
-                value => Some(match cache.read(value, true) {
-                    Some((json, plan)) if json.len == value.len() => Ok(build(&json, plan)),
-                    _ => Err(Fault::new("unreadable", event.data, event.at)),
-                }),
-            });
+            let (length, result) =
+                self.step_by_line(&data[used..], last, |event| match text::trim(event.data.bytes()) {
+                    b"" | b"[DONE]" => None,
+                    value => Some(match cache.read(value, true) {
+                        Some((json, plan)) if json.len == value.len() => Ok(build(&json, plan)),
+                        _ => Err(Fault::new("unreadable", event.data.bytes(), event.at)),
+                    }),
+                });
             used += length;
             match result {
                 Some(Ok(None)) => {}
@@ -110,7 +119,65 @@ impl Events {
         }
     }
 
-    pub fn step<T>(&mut self, data: &[u8], last: bool, build: impl FnOnce(Event) -> T) -> Step<Result<T, Fault>> {
+    #[inline(always)]
+    fn is_between_events(&self) -> bool {
+        self.size + self.searched == 0 && !self.skipping_line && !self.skipping_event
+    }
+
+    /// Takes a whole event of one `data` line, after one `event` line at most. `read` gets the bytes
+    /// from the data on, and returns the data's length and a result.
+    #[inline(always)]
+    fn common_event<'a, T>(
+        &mut self,
+        data: &'a [u8],
+        read: impl FnOnce(&'a [u8]) -> Option<(usize, T)>,
+    ) -> Option<(usize, &'a [u8], T)> {
+        let view = self.is_between_events().then(|| head(data, self.limit))?;
+        let (mut rest, mut name, mut lines) = (view, &view[..0], 2);
+        if let Some(field) = view.strip_prefix(b"event: ") {
+            (name, rest) = field.split_at(plain_text(field));
+            (rest, lines) = (rest.strip_prefix(b"\n").or_else(|| rest.strip_prefix(b"\r\n"))?, 3);
+        }
+        let value = rest.strip_prefix(b"data: ")?;
+        let (length, result) = read(value)?;
+        let ([b'\n', b'\n', rest @ ..] | [b'\r', b'\n', b'\r', b'\n', rest @ ..]) = &value[length..] else {
+            return None;
+        };
+        let used = view.len() - rest.len();
+        (self.start, self.after_cr) = (self.at, false);
+        self.at = Position { line: self.at.line + lines, offset: self.at.offset + used as u64 };
+        Some((used, name, result))
+    }
+
+    #[inline(always)]
+    pub fn step<'a, T>(
+        &mut self,
+        data: &'a [u8],
+        last: bool,
+        build: impl FnOnce(Event) -> T,
+    ) -> Step<Result<T, Box<Fault>>> {
+        let line = |value: &'a [u8]| {
+            let (length, is_ascii) = json::line(value)?;
+            Some((
+                length,
+                if is_ascii { Data::Ascii(&value[..length]) } else { Data::Text(text::validated(&value[..length])?) },
+            ))
+        };
+        match self.common_event(data, line) {
+            Some((used, name, data)) => {
+                (used, Some(Ok(build(Event { name, data, id: &self.id, retry: &self.retry, at: self.start }))))
+            }
+            None => self.step_by_line(data, last, build),
+        }
+    }
+
+    #[inline(never)]
+    fn step_by_line<T>(
+        &mut self,
+        data: &[u8],
+        last: bool,
+        build: impl FnOnce(Event) -> T,
+    ) -> Step<Result<T, Box<Fault>>> {
         let Some(mut used) = bom_length(data, self.at, last) else { return (0, None) };
         self.at.offset += used as u64;
         while used < data.len() {
@@ -145,7 +212,7 @@ impl Events {
                 if has_data {
                     let event = build(Event {
                         name: &self.name,
-                        data: &self.data,
+                        data: Data::Text(&text::clean(&self.data)),
                         id: &self.id,
                         retry: &self.retry,
                         at: self.start,

@@ -1,6 +1,6 @@
 //! What [`Documents`](super::Documents) finds, and who it tells.
 
-use super::Position;
+use super::{Following, Position, Run};
 use crate::formats::Reading;
 use crate::json::Json;
 
@@ -59,6 +59,8 @@ pub trait Capture {
 
 pub trait Sink {
     fn record(&mut self, record: &Record);
+    /// Takes in the run after `record`, which it has just been given, if that is safe.
+    fn run<'a>(&mut self, record: &Record, following: &Following<'a>) -> Option<Run<'a>>;
     fn done_marker(&mut self);
     fn array_end(&mut self);
     fn aside(&mut self, aside: Aside, at: Position);

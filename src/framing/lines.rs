@@ -24,7 +24,7 @@ impl Lines {
         last: bool,
         cache: &mut Cache<P>,
         mut build: impl FnMut(&Json, &mut P) -> T,
-    ) -> Step<Result<T, Fault>> {
+    ) -> Step<Result<T, Box<Fault>>> {
         // The common line needs no search for its end: the value ends there.
         if self.searched == 0
             && !self.skipping
@@ -46,7 +46,7 @@ impl Lines {
         last: bool,
         cache: &mut Cache<P>,
         mut build: impl FnMut(&Json, &mut P) -> T,
-    ) -> Step<Result<T, Fault>> {
+    ) -> Step<Result<T, Box<Fault>>> {
         let Some(mut used) = bom_length(data, self.at, last) else { return (0, None) };
         self.at.offset += used as u64;
         self.searched = self.searched.saturating_sub(used);

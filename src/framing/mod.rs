@@ -10,12 +10,14 @@ mod events;
 mod extent;
 mod items;
 mod lines;
+mod run;
 
 pub use carry::Carry;
 pub use documents::Documents;
-pub use events::{Event, Events, looks_like_events};
+pub use events::{Data, Event, Events, looks_like_events};
 pub use items::{Action, Aside, Capture, Envelope, Record, Sink};
 pub use lines::Lines;
+pub use run::{Following, Run};
 
 pub const BOM: &[u8] = b"\xEF\xBB\xBF";
 
@@ -39,8 +41,8 @@ pub struct Fault {
 }
 
 impl Fault {
-    fn new(kind: &'static str, bytes: &[u8], at: Position) -> Self {
-        Self { kind, bytes: bytes.to_vec(), at }
+    fn new(kind: &'static str, bytes: &[u8], at: Position) -> Box<Self> {
+        Box::new(Self { kind, bytes: bytes.to_vec(), at })
     }
 }
 

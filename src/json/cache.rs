@@ -7,12 +7,16 @@ use super::tape::{Fills, Json, NO_FILLS, Node};
 
 const MAX_LAYOUTS: usize = 24;
 const MAX_CREDIT: i32 = 512;
-/// Learning from a miss costs about as much as this many hits save.
 const MISS_COST: i32 = 3;
 const MAX_REST: u32 = 8192;
 
 /// What a consumer works out once for a layout, and uses for every record that matches it.
 pub trait Plan: Default {
+    /// Whether the nodes inside a hole are needed, or only its bytes.
+    const LOOKS_INTO_HOLES: bool;
+    /// What a hit saves, where learning from a miss costs `MISS_COST`.
+    const HIT_GAIN: i32;
+
     /// Plans for a record that was parsed in full, pinning every node that the plan relies on.
     fn prepare(&mut self, json: &Json, pins: &mut Vec<Pin>);
     /// The plan to keep with the record's layout, now and whenever it gets more holes.
@@ -21,6 +25,7 @@ pub trait Plan: Default {
 
 struct Entry<P> {
     layout: Layout,
+    outline: u64,
     pins: Vec<Pin>,
     plan: P,
     /// The layouts that followed this one, the likelier first.
@@ -78,21 +83,27 @@ impl<P: Plan> Cache<P> {
     /// Reads the value that `bytes` start with. They must be fewer than 4 GiB.
     #[inline(always)]
     pub fn read<'a>(&'a mut self, bytes: &'a [u8], may_span_lines: bool) -> Option<(Json<'a>, &'a mut P)> {
-        let Some(len) = self.find_layout(bytes) else {
-            return self.read_in_full(bytes, may_span_lines);
+        // Both ways end in one expression, so the value is built in place; merging two would copy it.
+        let (tape, fills, steps, plan, (len, is_multiline), from_layout) = match self.find_layout(bytes) {
+            Some(len) => {
+                self.credit = MAX_CREDIT.min(self.credit + P::HIT_GAIN);
+                self.clock += 1;
+                let Entry { layout, plan, last_used, .. } = &mut self.entries[self.latest];
+                *last_used = self.clock;
+                (&layout.tape[..], &*self.fills, &layout.steps[..], plan, (len, false), true)
+            }
+            None => {
+                let extent = self.read_in_full(bytes, may_span_lines)?;
+                (&self.parsed.0[..], &NO_FILLS, &[][..], &mut self.plan, extent, false)
+            }
         };
-        self.credit = MAX_CREDIT.min(self.credit + 1);
-        self.clock += 1;
-        let Entry { layout, plan, last_used, .. } = &mut self.entries[self.latest];
-        *last_used = self.clock;
-        let (tape, fills, side_tape) = (&layout.tape[..], &*self.fills, &self.side_tape[..]);
-        Some((Json { bytes, tape, fills, side_tape, len, is_multiline: false, from_layout: true }, plan))
+        Some((Json { bytes, tape, fills, side_tape: &self.side_tape, steps, len, is_multiline, from_layout }, plan))
     }
 
     #[inline(always)]
     fn find_layout(&mut self, bytes: &[u8]) -> Option<usize> {
         let likely = self.entries.get(self.latest).filter(|_| self.rest == 0)?.successors[0];
-        match self.entries[likely].layout.matches(bytes, &mut self.fills, &mut self.side_tape) {
+        match self.entries[likely].layout.matches::<P>(bytes, &mut self.fills, &mut self.side_tape) {
             None => self.search_layouts(bytes),
             found => {
                 self.latest = likely;
@@ -106,7 +117,7 @@ impl<P: Plan> Cache<P> {
         let [likely, second] = self.entries[self.latest].successors;
         let others = (0..self.entries.len()).filter(|&index| index != second);
         for index in std::iter::once(second).chain(others).filter(|&index| index != likely) {
-            if let Some(len) = self.entries[index].layout.matches(bytes, &mut self.fills, &mut self.side_tape) {
+            if let Some(len) = self.entries[index].layout.matches::<P>(bytes, &mut self.fills, &mut self.side_tape) {
                 // A layout that repeats stays its own best guess, whatever ends the run.
                 let repeats = likely == self.latest;
                 self.entries[self.latest].successors = if repeats { [likely, index] } else { [index, likely] };
@@ -118,13 +129,13 @@ impl<P: Plan> Cache<P> {
     }
 
     #[inline(never)]
-    fn read_in_full<'a>(&'a mut self, bytes: &'a [u8], may_span_lines: bool) -> Option<(Json<'a>, &'a mut P)> {
+    fn read_in_full(&mut self, bytes: &[u8], may_span_lines: bool) -> Option<(usize, bool)> {
         let json = self.parsed.prefix(bytes, may_span_lines)?;
         self.pins.clear();
         self.plan.prepare(&json, &mut self.pins);
         if self.rest > 0 {
             self.rest -= 1;
-            return Some((json, &mut self.plan));
+            return Some((json.len, json.is_multiline));
         }
         if learn::is_learnable(&json) {
             self.latest = remember(&mut self.entries, &json, &self.plan, &self.pins);
@@ -138,14 +149,15 @@ impl<P: Plan> Cache<P> {
             (self.credit, self.rest) = (MAX_CREDIT / 8, self.next_rest);
             self.next_rest = MAX_REST.min(self.next_rest * 2);
         }
-        Some((json, &mut self.plan))
+        Some((json.len, json.is_multiline))
     }
 }
 
 /// Widens a layout to fit the record, or else learns a new one. Returns its index.
 fn remember<P: Plan>(entries: &mut Vec<Entry<P>>, json: &Json, plan: &P, pins: &[Pin]) -> usize {
+    let (outline, is_crowded) = (learn::outline(json), entries.len() >= MAX_LAYOUTS / 2);
     for (index, entry) in entries.iter_mut().enumerate() {
-        if learn::widen(&mut entry.layout, &entry.pins, json) {
+        if entry.outline == outline && learn::widen(&mut entry.layout, &entry.pins, json, is_crowded) {
             entry.plan = entry.plan.for_layout();
             return index;
         }
@@ -153,8 +165,14 @@ fn remember<P: Plan>(entries: &mut Vec<Entry<P>>, json: &Json, plan: &P, pins: &
     let stalest = (0..entries.len()).min_by_key(|&index| entries[index].last_used);
     let index = stalest.filter(|_| entries.len() == MAX_LAYOUTS).unwrap_or(entries.len());
     let pins = (0..json.tape.len()).map(|id| pins.get(id).copied().unwrap_or(Pin::Free)).collect();
-    let entry =
-        Entry { layout: Layout::new(json), pins, plan: plan.for_layout(), successors: [index; 2], last_used: 0 };
+    let entry = Entry {
+        layout: Layout::new(json),
+        outline,
+        pins,
+        plan: plan.for_layout(),
+        successors: [index; 2],
+        last_used: 0,
+    };
     match entries.get_mut(index) {
         Some(stale) => *stale = entry,
         None => entries.push(entry),

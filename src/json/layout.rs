@@ -8,6 +8,7 @@
 
 use std::ops::Range;
 
+use super::cache::Plan;
 use super::parse::Parser;
 use super::scan;
 use super::tape::{Fill, Fills, Json, Kind, Node, NodeId, children};
@@ -24,12 +25,27 @@ pub enum Hole {
     Padding,
 }
 
-struct Step {
+impl Hole {
+    /// Where the hole ends, and its flags. It must not be one that can hold a container.
+    #[inline(always)]
+    pub fn scan_scalar(self, bytes: &[u8], start: usize) -> Option<(usize, u8)> {
+        match self {
+            Self::String | Self::FilledString => {
+                scan::string(bytes, start).filter(|&(end, _)| end > start + usize::from(self == Self::FilledString))
+            }
+            Self::Number => scan::number(bytes, start),
+            _ => Some((scan::spaces(bytes, start), 0)),
+        }
+    }
+}
+
+pub struct Step {
     /// The literal bytes before the hole.
-    run: Range<usize>,
-    hole: Hole,
+    pub run: Range<usize>,
+    pub hole: Hole,
+    pub node: NodeId,
     /// Where the hole ends in the learnt record.
-    end: u32,
+    pub end: u32,
     depth: usize,
 }
 
@@ -38,7 +54,7 @@ pub struct Layout {
     pub tape: Vec<Node>,
     /// One for each node.
     pub holes: Vec<Option<Hole>>,
-    steps: Vec<Step>,
+    pub steps: Vec<Step>,
 }
 
 pub const MAX_HOLES: usize = 255;
@@ -73,44 +89,42 @@ impl Layout {
                 self.tape[id as usize].flags = Json::ANY;
             }
             let run = self.steps.last().map_or(0, |step| step.end as usize)..span.start;
-            self.steps.push(Step { run, hole, end: span.end as u32, depth });
+            self.steps.push(Step { run, hole, node: id, end: span.end as u32, depth });
         }
         self.tape[id as usize].holes_through = self.steps.len() as u8;
     }
 
     /// The length of the record that `bytes` start with, if it has this layout.
     #[inline(always)]
-    pub fn matches(&self, bytes: &[u8], fills: &mut Fills, side_tape: &mut Vec<Node>) -> Option<usize> {
-        let literal = |at: usize, run: &[u8]| {
-            let end = at + run.len();
-            scan::same(bytes.get(at..end)?, run).then_some(end)
-        };
+    pub fn matches<P: Plan>(&self, bytes: &[u8], fills: &mut Fills, side_tape: &mut Vec<Node>) -> Option<usize> {
         let (mut at, mut learnt_at) = (0, 0);
         side_tape.clear();
         for (step, fill) in self.steps.iter().zip(&mut fills[1..]) {
-            let start = literal(at, &self.text[step.run.clone()])?;
+            let start = scan::literal(bytes, at, &self.text[step.run.clone()])?;
             let (mut flags, mut subtree) = (0, None);
             match step.hole {
-                Hole::FilledString if bytes.get(start) == Some(&b'"') => return None,
-                Hole::String | Hole::FilledString => (at, flags) = scan::string(bytes, start)?,
-                Hole::Number => (at, flags) = scan::number(bytes, start)?,
-                Hole::Padding => at = scan::spaces(bytes, start),
                 Hole::Container if bytes.get(start) != self.text.get(step.run.end) => return None,
                 Hole::Container | Hole::Any => {
                     subtree = Some(side_tape.len() as NodeId);
-                    at = any_value(bytes, start, step.depth, side_tape)?;
+                    at = any_value::<P>(bytes, start, step.depth, side_tape)?;
                 }
+                scalar => (at, flags) = scalar.scan_scalar(bytes, start)?,
             }
             *fill = Fill { shift: (at as u32).wrapping_sub(step.end), flags, subtree };
             learnt_at = step.end as usize;
         }
-        literal(at, &self.text[learnt_at..])
+        scan::literal(bytes, at, &self.text[learnt_at..])
     }
 }
 
 #[inline(never)]
-fn any_value(bytes: &[u8], at: usize, depth: usize, tape: &mut Vec<Node>) -> Option<usize> {
-    Parser { bytes, tape, may_span_lines: false, is_multiline: false }.value(at, depth)
+fn any_value<P: Plan>(bytes: &[u8], at: usize, depth: usize, tape: &mut Vec<Node>) -> Option<usize> {
+    let [may_span_lines, is_multiline] = [false; 2];
+    if P::LOOKS_INTO_HOLES {
+        Parser::<true> { bytes, tape, may_span_lines, is_multiline }.value(at, depth)
+    } else {
+        Parser::<false> { bytes, tape, may_span_lines, is_multiline }.value(at, depth)
+    }
 }
 
 /// The spaces before a container's closing bracket.

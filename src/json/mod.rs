@@ -5,7 +5,9 @@ mod cache;
 mod dump;
 mod layout;
 mod learn;
+mod number;
 mod parse;
+mod pattern;
 mod scan;
 mod tape;
 #[cfg(test)]
@@ -16,5 +18,6 @@ pub use cache::{Cache, Plan};
 pub use dump::{dump, dump_string};
 pub use learn::Pin;
 pub use parse::{MAX_DEPTH, Parsed};
-pub use scan::{plain_text, same};
+pub use pattern::Pattern;
+pub use scan::{block, line, plain_text, same};
 pub use tape::{ESCAPED, FLOAT, Json, Kind, NON_ASCII, NodeId};

@@ -5,7 +5,8 @@ use super::tape::{Json, Kind, NO_FILLS, Node};
 
 pub const MAX_DEPTH: usize = 512;
 
-pub struct Parser<'a> {
+/// Without `LISTS_NODES` it only validates.
+pub struct Parser<'a, const LISTS_NODES: bool> {
     pub bytes: &'a [u8],
     pub tape: &'a mut Vec<Node>,
     /// Whether CR and LF count as whitespace, and whether one was met.
@@ -13,7 +14,7 @@ pub struct Parser<'a> {
     pub is_multiline: bool,
 }
 
-impl Parser<'_> {
+impl<const LISTS_NODES: bool> Parser<'_, LISTS_NODES> {
     /// The first byte from `at` that is not whitespace, and its place.
     #[inline(always)]
     fn token(&mut self, mut at: usize) -> Option<(u8, usize)> {
@@ -32,7 +33,9 @@ impl Parser<'_> {
     fn push(&mut self, kind: Kind, start: usize, (end, flags): (usize, u8)) -> usize {
         let (start, next) = (start as u32, self.tape.len() as u32 + 1);
         let (holes_before, holes_through) = (0, 0);
-        self.tape.push(Node { start, end: end as u32, next, kind, flags, holes_before, holes_through });
+        if LISTS_NODES {
+            self.tape.push(Node { start, end: end as u32, next, kind, flags, holes_before, holes_through });
+        }
         end
     }
 
@@ -60,6 +63,9 @@ impl Parser<'_> {
         self.push(if CLOSE == b'}' { Kind::Object } else { Kind::Array }, start, (0, 0));
         let (mut byte, mut at) = self.token(start + 1)?;
         if byte != CLOSE {
+            if CLOSE == b']' && !LISTS_NODES && byte.is_ascii_digit() {
+                (byte, at) = self.token(scan::small_integers(self.bytes, at))?;
+            }
             loop {
                 if CLOSE == b'}' {
                     at = self.key(byte, at)?;
@@ -72,8 +78,9 @@ impl Parser<'_> {
                 }
             }
         }
-        self.tape[index].end = at as u32 + 1;
-        self.tape[index].next = self.tape.len() as u32;
+        if LISTS_NODES {
+            (self.tape[index].end, self.tape[index].next) = (at as u32 + 1, self.tape.len() as u32);
+        }
         Some(at + 1)
     }
 
@@ -99,10 +106,19 @@ impl Parsed {
     /// Parses the value that `bytes` start with. They must be fewer than 4 GiB.
     pub fn prefix<'a>(&'a mut self, bytes: &'a [u8], may_span_lines: bool) -> Option<Json<'a>> {
         self.0.clear();
-        let mut parser = Parser { bytes, tape: &mut self.0, may_span_lines, is_multiline: false };
+        let mut parser = Parser::<true> { bytes, tape: &mut self.0, may_span_lines, is_multiline: false };
         let len = parser.value(0, 0)?;
         let is_multiline = parser.is_multiline;
-        Some(Json { bytes, tape: &self.0, fills: &NO_FILLS, side_tape: &[], len, is_multiline, from_layout: false })
+        Some(Json {
+            bytes,
+            tape: &self.0,
+            fills: &NO_FILLS,
+            side_tape: &[],
+            steps: &[],
+            len,
+            is_multiline,
+            from_layout: false,
+        })
     }
 
     /// Parses one value with nothing but whitespace around it.

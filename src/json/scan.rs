@@ -3,13 +3,13 @@
 
 use wide::{i8x16, u8x16};
 
-use super::tape::{ESCAPED, FLOAT, NON_ASCII};
+use super::tape::{DECIMAL, ESCAPED, FLOAT, NON_ASCII};
 
 const MAX_INTEGER_DIGITS: usize = 4300;
 
 /// Sixteen bytes from `at`. Past the end they are zero, which ends every token.
 #[inline(always)]
-fn block(bytes: &[u8], at: usize) -> [u8; 16] {
+pub fn block(bytes: &[u8], at: usize) -> [u8; 16] {
     #[cold]
     fn padded(rest: &[u8]) -> [u8; 16] {
         let mut block = [0; 16];
@@ -74,14 +74,18 @@ fn rest_of_string(bytes: &[u8], start: usize) -> Option<(usize, u8)> {
     Some((at + 1, flags))
 }
 
+#[inline(always)]
+fn are_digits(block: u8x16) -> u8x16 {
+    let values = block - u8x16::splat(b'0');
+    values.min(u8x16::splat(9)).simd_eq(values)
+}
+
 /// The end of the run of one or more digits at `start`.
 #[inline(always)]
 fn digits(bytes: &[u8], start: usize) -> Option<usize> {
     let mut at = start;
     loop {
-        let values = u8x16::from_array(block(bytes, at)) - u8x16::splat(b'0');
-        let is_digit = values.min(u8x16::splat(9)).simd_eq(values).to_bitmask();
-        let count = is_digit.trailing_ones() as usize;
+        let count = are_digits(u8x16::from_array(block(bytes, at))).to_bitmask().trailing_ones() as usize;
         at += count;
         if count < 16 {
             return (at > start).then_some(at);
@@ -101,18 +105,46 @@ pub fn number(bytes: &[u8], start: usize) -> Option<(usize, u8)> {
     };
     let mut flags = 0;
     if bytes.get(at) == Some(&b'.') {
-        (at, flags) = (digits(bytes, at + 1)?, FLOAT);
+        (at, flags) = (digits(bytes, at + 1)?, FLOAT | DECIMAL);
     }
     if let Some(b'e' | b'E') = bytes.get(at) {
         let sign = usize::from(matches!(bytes.get(at + 1), Some(b'+' | b'-')));
         (at, flags) = (digits(bytes, at + 1 + sign)?, FLOAT);
     }
-    (flags == FLOAT || at - first <= MAX_INTEGER_DIGITS).then_some((at, flags))
+    (flags != 0 || at - first <= MAX_INTEGER_DIGITS).then_some((at, flags))
+}
+
+/// Passes over integers that each have a comma after them, many at a time. It may stop before any of them.
+#[inline(always)]
+pub fn small_integers(bytes: &[u8], mut at: usize) -> usize {
+    loop {
+        let (low, high) = (block(bytes, at), block(bytes, bytes.len().min(at + 16)));
+        let mask = |test: fn(u8x16) -> u8x16| {
+            test(u8x16::from_array(low)).to_bitmask() | test(u8x16::from_array(high)).to_bitmask() << 16
+        };
+        let digits = mask(are_digits);
+        let commas = mask(|block| block.simd_eq(u8x16::splat(b',')));
+        let zeros = mask(|block| block.simd_eq(u8x16::splat(b'0')));
+        let starts = commas << 1 | 1;
+        let faults = !(digits | commas) | starts & (commas | zeros & digits >> 1);
+        let passed = commas & faults.wrapping_sub(1) & !faults;
+        at += 32 - passed.leading_zeros() as usize;
+        if faults != 0 || passed == 0 {
+            return at;
+        }
+    }
 }
 
 #[inline(always)]
 pub fn word(bytes: &[u8], at: usize, word: &[u8]) -> Option<usize> {
     bytes[at..].starts_with(word).then_some(at + word.len())
+}
+
+/// The end of `run`, if it stands at `at`.
+#[inline(always)]
+pub fn literal(bytes: &[u8], at: usize, run: &[u8]) -> Option<usize> {
+    let end = at + run.len();
+    same(bytes.get(at..end)?, run).then_some(end)
 }
 
 /// The end of the run of spaces at `at`, which may be empty.
@@ -133,14 +165,15 @@ pub fn spaces(bytes: &[u8], mut at: usize) -> usize {
 pub fn same(a: &[u8], b: &[u8]) -> bool {
     #[inline(always)]
     fn ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
-        a.first_chunk::<N>() == b.first_chunk() && a.last_chunk::<N>() == b.last_chunk()
+        (a.first_chunk::<N>() == b.first_chunk()) & (a.last_chunk::<N>() == b.last_chunk())
     }
     match a.len() {
         length if length != b.len() => false,
-        33.. => {
+        65.. => {
             let (blocks, others) = (a.as_chunks::<16>().0, b.as_chunks::<16>().0);
             blocks.iter().zip(others).all(|(x, y)| x == y) && a.last_chunk::<16>() == b.last_chunk()
         }
+        33.. => ends::<32>(a, b),
         16.. => ends::<16>(a, b),
         8.. => ends::<8>(a, b),
         4.. => ends::<4>(a, b),
@@ -162,4 +195,19 @@ pub fn plain_text(bytes: &[u8]) -> usize {
         }
         at += 16;
     }
+}
+
+/// Where the first CR or LF stands, and whether all before it is ASCII.
+#[inline(always)]
+pub fn line(bytes: &[u8]) -> Option<(usize, bool)> {
+    let mut high = 0;
+    for at in (0..bytes.len()).step_by(16) {
+        let block = u8x16::from_array(block(bytes, at));
+        let ends = (block.simd_eq(u8x16::splat(b'\n')) | block.simd_eq(u8x16::splat(b'\r'))).to_bitmask();
+        if ends != 0 {
+            return Some((at + ends.trailing_zeros() as usize, high | block.to_bitmask() & (ends ^ (ends - 1)) == 0));
+        }
+        high |= block.to_bitmask();
+    }
+    None
 }

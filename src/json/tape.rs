@@ -6,14 +6,17 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use super::layout::Step;
 use super::scan::same;
-use super::text;
+use super::{number, text};
 
 pub type NodeId = u32;
 
 pub const ESCAPED: u8 = 1;
 pub const NON_ASCII: u8 = 2;
 pub const FLOAT: u8 = 4;
+/// A float with a point and no exponent.
+pub const DECIMAL: u8 = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Kind {
@@ -66,6 +69,8 @@ pub struct Json<'a> {
     pub(super) tape: &'a [Node],
     pub(super) fills: &'a Fills,
     pub(super) side_tape: &'a [Node],
+    /// Those of the layout that it matched, if any.
+    pub(super) steps: &'a [Step],
     pub len: usize,
     pub is_multiline: bool,
     pub from_layout: bool,
@@ -84,7 +89,23 @@ impl<'a> Json<'a> {
     #[inline(always)]
     pub fn is_key(&self, id: NodeId, name: &str) -> bool {
         let node = &self.tape[id as usize];
-        (node.span().len() == name.len() + 2 || node.flags & ESCAPED != 0) && same(&self.string(id), name.as_bytes())
+        if node.flags & ESCAPED != 0 {
+            return *self.string(id) == *name.as_bytes();
+        }
+        (node.end - node.start) as usize == name.len() + 2
+            && same(&self.bytes[node.start as usize + 1..node.end as usize - 1], name.as_bytes())
+    }
+
+    /// The value of the last such key in a fully parsed object.
+    pub fn member(&self, object: NodeId, name: &str) -> Option<NodeId> {
+        let (mut key, mut found) = (object + 1, None);
+        while key < self.tape[object as usize].next {
+            if self.is_key(key, name) {
+                found = Some(key + 1);
+            }
+            key = self.tape[key as usize + 1].next;
+        }
+        found
     }
 
     #[inline(always)]
@@ -123,7 +144,7 @@ impl<'a> Json<'a> {
     pub fn subtree(&self, id: NodeId) -> Option<(Json<'a>, NodeId)> {
         let node = &self.tape[id as usize];
         let root = self.fills[node.holes_through as usize].subtree?;
-        let side = Json { tape: self.side_tape, fills: &NO_FILLS, from_layout: false, ..*self };
+        let side = Json { tape: self.side_tape, fills: &NO_FILLS, steps: &[], from_layout: false, ..*self };
         (node.flags == Self::ANY).then_some((side, root))
     }
 
@@ -149,35 +170,28 @@ impl<'a> Json<'a> {
 
     #[inline(always)]
     pub fn append_string(&self, id: NodeId, out: &mut Vec<u8>) {
-        let content = self.content(id);
-        match self.bytes[self.span(id).start + 1..].first_chunk::<16>() {
-            _ if self.flags(id) & ESCAPED != 0 => text::unescape(content, out),
-            // A copy of fixed size has no branch on the token's length to mispredict.
-            Some(block) if content.len() <= 16 => {
-                let length = out.len() + content.len();
-                out.extend_from_slice(block);
-                out.truncate(length);
-            }
-            _ => out.extend_from_slice(content),
-        }
+        let (bytes, length) = self.content_onward(id);
+        text::append(bytes, length, self.flags(id), out);
     }
 
     /// The value of a number that is written as an integer and fits.
     #[inline(always)]
     pub fn integer(&self, id: NodeId) -> Option<i64> {
-        let raw = self.raw(id);
-        let digits = raw.strip_prefix(b"-").unwrap_or(raw);
-        if self.flags(id) & FLOAT != 0 || digits.len() > 19 {
-            return None;
-        }
-        let size = digits.iter().fold(0, |sum, digit| sum * 10 + u64::from(digit - b'0'));
-        let size = i64::try_from(size).ok()?;
-        Some(if digits.len() < raw.len() { -size } else { size })
+        let span = self.span(id);
+        (self.flags(id) & FLOAT == 0).then(|| number::integer(&self.bytes[span.start..], span.len()))?
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn float(&self, id: NodeId) -> f64 {
-        fast_float2::parse(self.raw(id)).expect("the scanner has validated the number")
+        let span = self.span(id);
+        number::float(&self.bytes[span.start..], span.len(), self.flags(id) & DECIMAL != 0)
+    }
+
+    /// The bytes from a string's content on, and the content's length.
+    #[inline(always)]
+    pub fn content_onward(&self, id: NodeId) -> (&'a [u8], usize) {
+        let span = self.span(id);
+        (&self.bytes[span.start + 1..], span.len() - 2)
     }
 
     #[inline(always)]

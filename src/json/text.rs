@@ -3,6 +3,21 @@
 
 use std::borrow::Cow;
 
+use wide::u8x16;
+
+use super::scan;
+use super::tape::ESCAPED;
+
+/// What each letter stands for after a backslash.
+const UNESCAPED: [u8; 256] = {
+    let (mut table, mut index) = ([0; 256], 0);
+    while index < 8 {
+        table[b"\"\\/bfnrt"[index] as usize] = b"\"\\/\x08\x0C\n\r\t"[index];
+        index += 1;
+    }
+    table
+};
+
 /// Without the whitespace that JSON allows around a value.
 pub fn trim(mut bytes: &[u8]) -> &[u8] {
     while let [b' ' | b'\t' | b'\r' | b'\n', rest @ ..] | [rest @ .., b' ' | b'\t' | b'\r' | b'\n'] = bytes {
@@ -11,15 +26,36 @@ pub fn trim(mut bytes: &[u8]) -> &[u8] {
     bytes
 }
 
+/// Appends the string whose validated content is the first `length` of `bytes`.
+#[inline(always)]
+pub fn append(bytes: &[u8], length: usize, flags: u8, out: &mut Vec<u8>) {
+    match bytes.first_chunk::<16>() {
+        _ if flags & ESCAPED != 0 => unescape(&bytes[..length], out),
+        // A copy of fixed size has no branch on the token's length to mispredict.
+        Some(block) if length <= 16 => {
+            let end = out.len() + length;
+            out.extend_from_slice(block);
+            out.truncate(end);
+        }
+        _ => out.extend_from_slice(&bytes[..length]),
+    }
+}
+
 /// Appends what the validated content of a JSON string stands for.
 pub fn unescape(mut content: &[u8], out: &mut Vec<u8>) {
-    out.reserve(content.len());
-    loop {
-        let plain = match content.first() {
-            Some(b'\\') => 0,
-            _ => memchr::memchr(b'\\', content).unwrap_or(content.len()),
-        };
-        out.extend_from_slice(&content[..plain]);
+    out.reserve(content.len() + 16);
+    while !content.is_empty() {
+        // Copying a whole block and then taking some back spares a search and a copy of unknown length.
+        let block = scan::block(content, 0);
+        let backslashes = u8x16::from_array(block).simd_eq(u8x16::splat(b'\\')).to_bitmask();
+        let end = out.len();
+        out.extend_from_slice(&block);
+        if backslashes == 0 && content.len() >= 16 {
+            content = &content[16..];
+            continue;
+        }
+        let plain = content.len().min(backslashes.trailing_zeros() as usize);
+        out.truncate(end + plain);
         content = &content[plain..];
         let Some(&letter) = content.get(1) else { return };
         if let Some(unit) = code_unit(content) {
@@ -27,14 +63,7 @@ pub fn unescape(mut content: &[u8], out: &mut Vec<u8>) {
             push_code_point(pair.unwrap_or(unit), out);
             content = &content[if pair.is_some() { 12 } else { 6 }..];
         } else {
-            out.push(match letter {
-                b'b' => 8,
-                b'f' => 12,
-                b'n' => b'\n',
-                b'r' => b'\r',
-                b't' => b'\t',
-                itself => itself,
-            });
+            out.push(UNESCAPED[usize::from(letter)]);
             content = &content[2..];
         }
     }
@@ -70,9 +99,18 @@ pub fn surrogate(bytes: &[u8]) -> Option<u32> {
     }
 }
 
+#[inline(always)]
+pub fn validated(bytes: &[u8]) -> Option<&str> {
+    if bytes.len() < 64 && bytes.is_ascii() {
+        // SAFETY: ASCII is UTF-8. For a short string this test is much the quicker.
+        return Some(unsafe { str::from_utf8_unchecked(bytes) });
+    }
+    simdutf8::basic::from_utf8(bytes).ok()
+}
+
 /// Valid Unicode: neighbouring halves of a pair are joined, and a lone half becomes U+FFFD.
 pub fn clean(mut bytes: &[u8]) -> Cow<'_, str> {
-    if let Ok(text) = simdutf8::basic::from_utf8(bytes) {
+    if let Some(text) = validated(bytes) {
         return Cow::Borrowed(text);
     }
     let mut text = String::with_capacity(bytes.len());
