@@ -10,6 +10,7 @@ mod state;
 mod stream;
 mod strings;
 mod table;
+mod templates;
 mod values;
 
 use pyo3::prelude::*;

@@ -8,9 +8,8 @@ use super::Object;
 use super::decoder::{Decoder, Item, Machine};
 use super::slots::EVENT;
 use super::strings::{self, Repeated};
-use super::values::{Template, Values};
+use super::templates::Templates;
 use crate::framing::{Aside, Carry, Data, Event, Events, Lines, Position, looks_like_events};
-use crate::json::Cache;
 
 enum Framing {
     Lines(Lines),
@@ -22,8 +21,7 @@ enum Framing {
 
 pub struct Records {
     framing: Framing,
-    cache: Cache<Template>,
-    values: Values,
+    templates: Templates,
     fields: EventFields,
     /// Called with a fault's kind, detail, bytes, line and offset. It raises, or reading goes on.
     pub on_fault: Option<Py<PyAny>>,
@@ -38,8 +36,8 @@ pub fn records(framing: &str, max_record_bytes: usize, on_fault: Py<PyAny>) -> P
         "payloads" => Framing::Unknown(max_record_bytes),
         other => return Err(PyValueError::new_err(format!("unknown framing: {other}"))),
     };
-    let (cache, values, fields) = Default::default();
-    let records = Records { framing, cache, values, fields, on_fault: Some(on_fault), is_stopped: false };
+    let (templates, fields) = Default::default();
+    let records = Records { framing, templates, fields, on_fault: Some(on_fault), is_stopped: false };
     Ok(Decoder::new(Machine::Records(Box::new(records))))
 }
 
@@ -47,13 +45,23 @@ impl Records {
     #[inline(always)]
     pub fn next<'py>(&mut self, py: Python<'py>, carry: &mut Carry, chunk: &mut &[u8], last: bool) -> Item<'py> {
         while !self.is_stopped {
-            let Self { cache, values, fields, .. } = self;
+            let Self { templates, fields, .. } = self;
             let result = match &mut self.framing {
                 Framing::Lines(lines) => carry.run(chunk, last, |data, last| {
-                    lines.step(data, last, cache, |json, plan| values.record(py, json, plan))
+                    lines.step(
+                        data,
+                        last,
+                        #[inline(always)]
+                        |bytes: &[u8], may_span_lines| templates.read(py, bytes, may_span_lines),
+                    )
                 }),
                 Framing::Payloads(events) => carry.run(chunk, last, |data, last| {
-                    events.step_payload(data, last, cache, |json, plan| values.record(py, json, plan))
+                    events.step_payload(
+                        data,
+                        last,
+                        #[inline(always)]
+                        |bytes: &[u8], may_span_lines| templates.read(py, bytes, may_span_lines),
+                    )
                 }),
                 Framing::Events(events) => {
                     carry.run(chunk, last, |data, last| events.step(data, last, |event| fields.build(py, event)))

@@ -8,7 +8,7 @@ use pyo3::types::PyString;
 use wide::i8x16;
 
 use super::Object;
-use crate::json::{ESCAPED, Json, NON_ASCII, NodeId, block, same, text};
+use crate::json::{ESCAPED, NON_ASCII, Token, same, text};
 
 /// A new string of `length` characters, none above `widest`, written by `fill`.
 ///
@@ -39,65 +39,62 @@ pub unsafe fn from_ascii<'py>(py: Python<'py>, text: &[u8]) -> Object<'py> {
 /// `text` must be UTF-8, surrogates allowed, and `out` must have room for its characters.
 #[inline(always)]
 unsafe fn decode<T>(text: &[u8], mut out: *mut T, unit: impl Fn(u32) -> T) {
-    let mut last = [0x80; 68];
-    for start in (0..text.len()).step_by(64) {
-        let rest = &text[start..];
-        let window = match rest.first_chunk::<68>() {
-            Some(window) => window,
-            None => {
+    // No branch depends on a character's width, which in most languages cannot be predicted. The four bytes
+    // from each lead byte on are gathered first, and then decoded in vectors.
+    let (mut words, mut last) = ([0; 512], [0x80; 68]);
+    for batch in (0..text.len()).step_by(words.len() - 64) {
+        let mut count = 0;
+        for start in (batch..text.len().min(batch + words.len() - 64)).step_by(64) {
+            let rest = &text[start..];
+            let window = rest.first_chunk::<68>().unwrap_or_else(|| {
+                last = [0x80; 68];
                 last[..rest.len()].copy_from_slice(rest);
-                last[rest.len()..].fill(0x80);
                 &last
-            }
-        };
-        let block = window.first_chunk::<64>().expect("the window is wider");
-        if block.is_ascii() {
-            // SAFETY: these are 64 of the characters that `out` has room for.
-            unsafe {
-                out.cast::<[T; 64]>().write_unaligned(block.map(|byte| unit(byte.into())));
-                out = out.add(64);
-            }
-            continue;
+            });
+            count += gather(window, words[count..].first_chunk_mut().expect("a batch leaves room"));
         }
-        // No branch depends on a character's width, which in most languages cannot be predicted:
-        // every byte is decoded as if it led a character, in vectors, and then the true ones are picked.
-        let mut points = [0; 64];
-        for at in 0..64 {
-            let byte = |next: usize| u32::from(window[at + next]);
-            let (a, b, c, d) = (byte(0), byte(1), byte(2), byte(3));
-            let two = a << 6 | b & 0x3F;
-            let three = two << 6 | c & 0x3F;
-            let four = three << 6 | d & 0x3F;
-            let wide = select_unpredictable(a < 0xF0 || size_of::<T>() < 4, three & 0xFFFF, four & 0x1F_FFFF);
-            let wide = select_unpredictable(a < 0xE0, two & 0x7FF, wide);
-            points[at] = select_unpredictable(a < 0x80, a, wide);
-        }
-        let mut leads = block.as_chunks::<16>().0.iter().rev().fold(0, |mask, bytes| {
-            let is_lead = i8x16::from_array(bytes.map(|byte| byte as i8)).simd_gt(i8x16::splat(-0x41));
-            mask << 16 | u64::from(is_lead.to_bitmask())
-        });
-        while leads != 0 {
+        for (index, &word) in words[..count].iter().enumerate() {
+            let two = word << 6 | word >> 8 & 0x3F;
+            let three = two << 6 | word >> 16 & 0x3F;
+            let four = (three & 0x7FFF) << 6 | word >> 24 & 0x3F;
+            let wide = select_unpredictable(word & 0x10 == 0 || size_of::<T>() < 4, three & 0xFFFF, four);
+            let wide = select_unpredictable(word & 0x20 == 0, two & 0x7FF, wide);
             // SAFETY: each lead byte is one of the characters that `out` has room for.
-            unsafe {
-                out.write(unit(points[leads.trailing_zeros() as usize]));
-                out = out.add(1);
-            }
-            leads &= leads - 1;
+            unsafe { out.add(index).write(unit(select_unpredictable(word & 0x80 == 0, word & 0x7F, wide))) };
+        }
+        // SAFETY: that many have just been written.
+        out = unsafe { out.add(count) };
+    }
+}
+
+/// Copies the four bytes at each lead byte among the first 64, and returns how many there are.
+#[inline(always)]
+fn gather(window: &[u8; 68], words: &mut [u32; 64]) -> usize {
+    let mut leads = window.as_chunks::<16>().0.iter().rev().fold(0, |mask, bytes| {
+        let is_lead = i8x16::from_array(bytes.map(|byte| byte as i8)).simd_gt(i8x16::splat(-0x41));
+        mask << 16 | u64::from(is_lead.to_bitmask())
+    });
+    let count = leads.count_ones() as usize;
+    for group in words.as_chunks_mut::<8>().0.iter_mut().take(count.div_ceil(8)) {
+        for word in group {
+            *word = u32::from_le_bytes(*window[leads.trailing_zeros() as usize..].first_chunk().expect("it is wider"));
+            leads &= leads.wrapping_sub(1);
         }
     }
+    count
 }
 
 /// # Safety
 /// `text` must be UTF-8, in which surrogates are allowed.
 unsafe fn from_utf8<'py>(py: Python<'py>, text: &[u8]) -> Object<'py> {
     #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi1") {
-        #[target_feature(enable = "avx2,bmi1")]
+    if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi1") && is_x86_feature_detected!("popcnt") {
+        #[target_feature(enable = "avx2,bmi1,popcnt")]
         unsafe fn with_wide_vectors<'py>(py: Python<'py>, text: &[u8]) -> Object<'py> {
             // SAFETY: the caller vouches for the text.
             unsafe { measure_and_decode(py, text) }
         }
-        // SAFETY: the CPU has both features, and the caller vouches for the text.
+        // SAFETY: the CPU has these features, and the caller vouches for the text.
         return unsafe { with_wide_vectors(py, text) };
     }
     // SAFETY: the caller vouches for the text.
@@ -151,8 +148,8 @@ pub fn from_str<'py>(py: Python<'py>, text: &str) -> Object<'py> {
 
 /// `scratch` saves an allocation for each string with escapes.
 #[inline(always)]
-pub fn from_json<'py>(py: Python<'py>, json: &Json, id: NodeId, scratch: &mut Vec<u8>) -> Object<'py> {
-    let (content, flags) = (json.content(id), json.flags(id));
+pub fn from_json<'py>(py: Python<'py>, token: Token, scratch: &mut Vec<u8>) -> Object<'py> {
+    let (content, flags) = (token.content(), token.flags);
     // SAFETY: the scanner has validated the UTF-8 and set the flags; unescaping adds only whole characters.
     unsafe {
         if flags & ESCAPED != 0 {
@@ -186,16 +183,16 @@ pub struct Keys {
 
 impl Keys {
     #[inline(always)]
-    pub fn get<'py>(&mut self, py: Python<'py>, json: &Json, id: NodeId) -> Object<'py> {
-        let (bytes, length) = json.content_onward(id);
+    pub fn get<'py>(&mut self, py: Python<'py>, token: Token) -> Object<'py> {
+        let (content, length) = (token.content(), token.content().len());
         // A key holds no zero byte, so its first 16 bytes, padded with zeros, need no length beside them.
-        let start = u128::from_le_bytes(block(bytes, 0)) & !u128::MAX.unbounded_shl(8 * length.min(16) as u32);
+        let start = u128::from_le_bytes(token.block(1)) & !u128::MAX.unbounded_shl(8 * length.min(16) as u32);
         let mixed = start as u64 ^ ((start >> 64) as u64).rotate_left(29) ^ length as u64;
         let hash = ((mixed ^ mixed >> 32).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 48) as usize;
-        let rest = &bytes[length.min(16)..length];
+        let rest = &content[length.min(16)..];
         match self.slots.get(hash & self.slots.len().wrapping_sub(1)) {
             Some(Some(key)) if key.start == start && same(&key.rest, rest) => Ok(key.string.bind(py).clone()),
-            _ => self.learn(from_json(py, json, id, &mut Vec::new())?, hash, start, rest),
+            _ => self.learn(from_json(py, token, &mut Vec::new())?, hash, start, rest),
         }
     }
 

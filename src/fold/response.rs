@@ -262,9 +262,10 @@ impl Fold {
                 return false;
             }
             Op::Figure(figure, id, divisor) => {
+                let number = json.token(id);
                 self.figures.set(
                     figure,
-                    json.integer(id).map_or_else(|| json.float(id), |whole| whole as f64),
+                    number.integer().map_or_else(|| number.float(), |whole| whole as f64),
                     divisor,
                 );
                 return false;

@@ -17,7 +17,6 @@ pub use value::Value;
 use crate::json::{Json, Kind, Pin, Plan};
 
 impl Plan for Reading {
-    const LOOKS_INTO_HOLES: bool = false;
     const HIT_GAIN: i32 = 12;
 
     fn prepare(&mut self, json: &Json, pins: &mut Vec<Pin>) {

@@ -69,7 +69,7 @@ impl<'a> Value<'a> {
     }
 
     pub fn integer(self) -> Option<i64> {
-        self.json.integer(self.exact(Kind::Number)?)
+        self.json.token(self.exact(Kind::Number)?).integer()
     }
 
     #[inline]

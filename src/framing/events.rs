@@ -1,7 +1,7 @@
 //! Server-Sent Events, by the WHATWG standard, except that nothing is lost in silence.
 
-use super::{BOM, Fault, Position, Step, bom_length, head};
-use crate::json::{self, Cache, Json, Plan, plain_text, text};
+use super::{BOM, Fault, Position, ReadValue, Step, bom_length, head};
+use crate::json::{self, plain_text, text};
 
 const MAX_LOOKAHEAD: usize = 4096;
 const MAX_RETRY_DIGITS: usize = 4300;
@@ -85,27 +85,23 @@ impl Events {
 
     /// The JSON value of the next event that has one.
     #[inline(always)]
-    pub fn step_payload<P: Plan, T>(
+    pub fn step_payload<T>(
         &mut self,
         data: &[u8],
         last: bool,
-        cache: &mut Cache<P>,
-        mut build: impl FnMut(&Json, &mut P) -> T,
+        mut read: impl ReadValue<T>,
     ) -> Step<Result<T, Box<Fault>>> {
         let mut used = 0;
         loop {
             // The common event needs no search for its end: the value ends there.
-            let lent = &mut *cache;
-            if let Some((length, _, (json, plan))) =
-                self.common_event(&data[used..], move |value| lent.read(value, false).map(|read| (read.0.len, read)))
-            {
-                return (used + length, Some(Ok(build(&json, plan))));
+            if let Some((length, _, value)) = self.common_event(&data[used..], |value| read(value, false)) {
+                return (used + length, Some(Ok(value)));
             }
             let (length, result) =
                 self.step_by_line(&data[used..], last, |event| match text::trim(event.data.bytes()) {
                     b"" | b"[DONE]" => None,
-                    value => Some(match cache.read(value, true) {
-                        Some((json, plan)) if json.len == value.len() => Ok(build(&json, plan)),
+                    value => Some(match read(value, true) {
+                        Some((length, result)) if length == value.len() => Ok(result),
                         _ => Err(Fault::new("unreadable", event.data.bytes(), event.at)),
                     }),
                 });

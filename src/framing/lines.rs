@@ -1,7 +1,7 @@
 //! NDJSON: one value a line.
 
-use super::{Fault, Position, Step, bom_length, head};
-use crate::json::{Cache, Json, Plan, text};
+use super::{Fault, Position, ReadValue, Step, bom_length, head};
+use crate::json::text;
 
 pub struct Lines {
     pub at: Position,
@@ -18,35 +18,23 @@ impl Lines {
     }
 
     #[inline(always)]
-    pub fn step<P: Plan, T>(
-        &mut self,
-        data: &[u8],
-        last: bool,
-        cache: &mut Cache<P>,
-        mut build: impl FnMut(&Json, &mut P) -> T,
-    ) -> Step<Result<T, Box<Fault>>> {
+    pub fn step<T>(&mut self, data: &[u8], last: bool, mut read: impl ReadValue<T>) -> Step<Result<T, Box<Fault>>> {
         // The common line needs no search for its end: the value ends there.
         if self.searched == 0
             && !self.skipping
             && let view = head(data, self.limit)
-            && let Some((json, plan)) = cache.read(view, false)
-            && let [b'\n', rest @ ..] | [b'\r', b'\n', rest @ ..] = &view[json.len..]
+            && let Some((length, value)) = read(view, false)
+            && let [b'\n', rest @ ..] | [b'\r', b'\n', rest @ ..] = &view[length..]
         {
             let used = view.len() - rest.len();
             self.at = Position { line: self.at.line + 1, offset: self.at.offset + used as u64 };
-            return (used, Some(Ok(build(&json, plan))));
+            return (used, Some(Ok(value)));
         }
-        self.step_by_line(data, last, cache, build)
+        self.step_by_line(data, last, read)
     }
 
     #[inline(never)]
-    fn step_by_line<P: Plan, T>(
-        &mut self,
-        data: &[u8],
-        last: bool,
-        cache: &mut Cache<P>,
-        mut build: impl FnMut(&Json, &mut P) -> T,
-    ) -> Step<Result<T, Box<Fault>>> {
+    fn step_by_line<T>(&mut self, data: &[u8], last: bool, mut read: impl ReadValue<T>) -> Step<Result<T, Box<Fault>>> {
         let Some(mut used) = bom_length(data, self.at, last) else { return (0, None) };
         self.at.offset += used as u64;
         self.searched = self.searched.saturating_sub(used);
@@ -68,8 +56,8 @@ impl Lines {
                 (true, _) => continue,
                 (_, true) => Err(Fault::new("record_too_large", b"", at)),
                 _ if value.is_empty() => continue,
-                _ => match cache.read(value, true) {
-                    Some((json, plan)) if json.len == value.len() => Ok(build(&json, plan)),
+                _ => match read(value, true) {
+                    Some((length, result)) if length == value.len() => Ok(result),
                     _ => Err(Fault::new(if end.is_some() { "unreadable" } else { "unreadable_end" }, line, at)),
                 },
             };

@@ -48,6 +48,10 @@ impl Fault {
 
 pub type Step<T> = (usize, Option<T>);
 
+/// Reads the JSON value that some bytes start with, perhaps over several lines, and gives its length too.
+pub trait ReadValue<T>: FnMut(&[u8], bool) -> Option<(usize, T)> {}
+impl<T, F: FnMut(&[u8], bool) -> Option<(usize, T)>> ReadValue<T> for F {}
+
 /// The length of the byte order mark at the very start of the input; `None` while it is too soon to tell.
 fn bom_length(data: &[u8], at: Position, last: bool) -> Option<usize> {
     match data {

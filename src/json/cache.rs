@@ -2,8 +2,7 @@
 
 use super::layout::Layout;
 use super::learn::{self, Pin};
-use super::parse::Parsed;
-use super::tape::{Fills, Json, NO_FILLS, Node};
+use super::tape::{Fills, Json, NO_FILLS, Parsed};
 
 const MAX_LAYOUTS: usize = 24;
 const MAX_CREDIT: i32 = 512;
@@ -12,8 +11,6 @@ const MAX_REST: u32 = 8192;
 
 /// What a consumer works out once for a layout, and uses for every record that matches it.
 pub trait Plan: Default {
-    /// Whether the nodes inside a hole are needed, or only its bytes.
-    const LOOKS_INTO_HOLES: bool;
     /// What a hit saves, where learning from a miss costs `MISS_COST`.
     const HIT_GAIN: i32;
 
@@ -38,7 +35,6 @@ pub struct Cache<P> {
     latest: usize,
     clock: u64,
     fills: Box<Fills>,
-    side_tape: Vec<Node>,
     parsed: Parsed,
     plan: P,
     pins: Vec<Pin>,
@@ -55,7 +51,6 @@ impl<P: Plan> Default for Cache<P> {
             latest: 0,
             clock: 0,
             fills: Box::new(NO_FILLS),
-            side_tape: Vec::new(),
             parsed: Parsed::default(),
             plan: P::default(),
             pins: Vec::new(),
@@ -74,7 +69,7 @@ impl<P: Plan> Cache<P> {
 
     /// Readies a used cache for another input, dropping what a huge record made it allocate.
     pub fn refresh(&mut self) {
-        if self.parsed.0.capacity() + self.side_tape.capacity() > 1 << 16 {
+        if self.parsed.0.capacity() > 1 << 16 {
             *self = Self::default();
         }
         (self.credit, self.rest, self.next_rest) = (MAX_CREDIT, 0, 32);
@@ -97,13 +92,13 @@ impl<P: Plan> Cache<P> {
                 (&self.parsed.0[..], &NO_FILLS, &[][..], &mut self.plan, extent, false)
             }
         };
-        Some((Json { bytes, tape, fills, side_tape: &self.side_tape, steps, len, is_multiline, from_layout }, plan))
+        Some((Json { bytes, tape, fills, steps, len, is_multiline, from_layout }, plan))
     }
 
     #[inline(always)]
     fn find_layout(&mut self, bytes: &[u8]) -> Option<usize> {
         let likely = self.entries.get(self.latest).filter(|_| self.rest == 0)?.successors[0];
-        match self.entries[likely].layout.matches::<P>(bytes, &mut self.fills, &mut self.side_tape) {
+        match self.entries[likely].layout.matches(bytes, &mut self.fills) {
             None => self.search_layouts(bytes),
             found => {
                 self.latest = likely;
@@ -117,7 +112,7 @@ impl<P: Plan> Cache<P> {
         let [likely, second] = self.entries[self.latest].successors;
         let others = (0..self.entries.len()).filter(|&index| index != second);
         for index in std::iter::once(second).chain(others).filter(|&index| index != likely) {
-            if let Some(len) = self.entries[index].layout.matches::<P>(bytes, &mut self.fills, &mut self.side_tape) {
+            if let Some(len) = self.entries[index].layout.matches(bytes, &mut self.fills) {
                 // A layout that repeats stays its own best guess, whatever ends the run.
                 let repeats = likely == self.latest;
                 self.entries[self.latest].successors = if repeats { [likely, index] } else { [index, likely] };
@@ -133,14 +128,21 @@ impl<P: Plan> Cache<P> {
         let json = self.parsed.prefix(bytes, may_span_lines)?;
         self.pins.clear();
         self.plan.prepare(&json, &mut self.pins);
+        let extent = (json.len, json.is_multiline);
         if self.rest > 0 {
             self.rest -= 1;
-            return Some((json.len, json.is_multiline));
+            return Some(extent);
         }
         if learn::is_learnable(&json) {
             self.latest = remember(&mut self.entries, &json, &self.plan, &self.pins);
             self.entries[self.latest].last_used = self.clock;
         }
+        self.count_miss();
+        Some(extent)
+    }
+
+    /// Notes that layouts did not pay for a record.
+    pub fn count_miss(&mut self) {
         if self.credit == MAX_CREDIT {
             self.next_rest = 32;
         }
@@ -149,7 +151,12 @@ impl<P: Plan> Cache<P> {
             (self.credit, self.rest) = (MAX_CREDIT / 8, self.next_rest);
             self.next_rest = MAX_REST.min(self.next_rest * 2);
         }
-        Some((json.len, json.is_multiline))
+    }
+
+    /// Whether layouts rest, in which case the caller reads the next record by itself.
+    #[inline(always)]
+    pub fn rests(&mut self) -> bool {
+        self.rest.checked_sub(1).map(|rest| self.rest = rest).is_some()
     }
 }
 

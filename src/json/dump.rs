@@ -5,8 +5,8 @@ use std::io::Write;
 
 use hashlink::LinkedHashMap;
 
-use super::parse::Parsed;
-use super::tape::{FLOAT, Json, Kind, NodeId};
+use super::tape::{Json, NodeId, Parsed};
+use super::token::{FLOAT, Kind};
 
 /// Rewrites `raw`, which is one valid JSON value.
 pub fn dump(raw: &[u8], out: &mut Vec<u8>) {
@@ -17,7 +17,7 @@ pub fn dump(raw: &[u8], out: &mut Vec<u8>) {
 fn write(json: &Json, id: NodeId, out: &mut Vec<u8>) {
     match json.kind(id) {
         Kind::String => dump_string(&json.string(id), out),
-        Kind::Number if json.flags(id) & FLOAT != 0 => out.extend(float(json.float(id)).bytes()),
+        Kind::Number if json.flags(id) & FLOAT != 0 => out.extend(float(json.token(id).float()).bytes()),
         Kind::Number if json.raw(id) == b"-0" => out.push(b'0'),
         Kind::Array => {
             out.push(b'[');

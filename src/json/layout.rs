@@ -8,10 +8,10 @@
 
 use std::ops::Range;
 
-use super::cache::Plan;
-use super::parse::Parser;
+use super::parse::{Parser, Validator};
 use super::scan;
-use super::tape::{Fill, Fills, Json, Kind, Node, NodeId, children};
+use super::tape::{Fills, Json, Node, NodeId, children};
+use super::token::Kind;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Hole {
@@ -96,35 +96,24 @@ impl Layout {
 
     /// The length of the record that `bytes` start with, if it has this layout.
     #[inline(always)]
-    pub fn matches<P: Plan>(&self, bytes: &[u8], fills: &mut Fills, side_tape: &mut Vec<Node>) -> Option<usize> {
+    pub fn matches(&self, bytes: &[u8], fills: &mut Fills) -> Option<usize> {
         let (mut at, mut learnt_at) = (0, 0);
-        side_tape.clear();
         for (step, fill) in self.steps.iter().zip(&mut fills[1..]) {
             let start = scan::literal(bytes, at, &self.text[step.run.clone()])?;
-            let (mut flags, mut subtree) = (0, None);
-            match step.hole {
+            (at, fill.flags) = match step.hole {
                 Hole::Container if bytes.get(start) != self.text.get(step.run.end) => return None,
-                Hole::Container | Hole::Any => {
-                    subtree = Some(side_tape.len() as NodeId);
-                    at = any_value::<P>(bytes, start, step.depth, side_tape)?;
-                }
-                scalar => (at, flags) = scalar.scan_scalar(bytes, start)?,
-            }
-            *fill = Fill { shift: (at as u32).wrapping_sub(step.end), flags, subtree };
-            learnt_at = step.end as usize;
+                Hole::Container | Hole::Any => (any_value(bytes, start, step.depth)?, 0),
+                scalar => scalar.scan_scalar(bytes, start)?,
+            };
+            (fill.shift, learnt_at) = ((at as u32).wrapping_sub(step.end), step.end as usize);
         }
         scan::literal(bytes, at, &self.text[learnt_at..])
     }
 }
 
 #[inline(never)]
-fn any_value<P: Plan>(bytes: &[u8], at: usize, depth: usize, tape: &mut Vec<Node>) -> Option<usize> {
-    let [may_span_lines, is_multiline] = [false; 2];
-    if P::LOOKS_INTO_HOLES {
-        Parser::<true> { bytes, tape, may_span_lines, is_multiline }.value(at, depth)
-    } else {
-        Parser::<false> { bytes, tape, may_span_lines, is_multiline }.value(at, depth)
-    }
+fn any_value(bytes: &[u8], at: usize, depth: usize) -> Option<usize> {
+    Some(Parser::new(bytes, Validator, false).value(at, depth)?.0)
 }
 
 /// The spaces before a container's closing bracket.

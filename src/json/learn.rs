@@ -3,7 +3,8 @@
 
 use super::layout::{Hole, Layout, MAX_HOLES, padding};
 use super::scan::same;
-use super::tape::{ESCAPED, Json, Kind, Node, NodeId, children};
+use super::tape::{Json, Node, NodeId, children};
+use super::token::{ESCAPED, Kind};
 
 const MAX_RECORD_BYTES: usize = 16 * 1024;
 const MAX_KEYS: usize = 64;

@@ -5,7 +5,6 @@ mod cache;
 mod dump;
 mod layout;
 mod learn;
-mod number;
 mod parse;
 mod pattern;
 mod scan;
@@ -13,11 +12,13 @@ mod tape;
 #[cfg(test)]
 mod tests;
 pub mod text;
+mod token;
 
 pub use cache::{Cache, Plan};
 pub use dump::{dump, dump_string};
 pub use learn::Pin;
-pub use parse::{MAX_DEPTH, Parsed};
+pub use parse::{Builder, MAX_DEPTH, Parser, Validator};
 pub use pattern::Pattern;
-pub use scan::{block, line, plain_text, same};
-pub use tape::{ESCAPED, FLOAT, Json, Kind, NON_ASCII, NodeId};
+pub use scan::{line, plain_text, same};
+pub use tape::{Json, NodeId, Parsed};
+pub use token::{ESCAPED, FLOAT, Kind, NON_ASCII, Token};

@@ -3,7 +3,7 @@
 
 use wide::{i8x16, u8x16};
 
-use super::tape::{DECIMAL, ESCAPED, FLOAT, NON_ASCII};
+use super::token::{DECIMAL, ESCAPED, FLOAT, NON_ASCII};
 
 const MAX_INTEGER_DIGITS: usize = 4300;
 

@@ -7,27 +7,12 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::layout::Step;
+use super::parse::{Builder, Parser};
 use super::scan::same;
-use super::{number, text};
+use super::text;
+use super::token::{ESCAPED, Kind, Token};
 
 pub type NodeId = u32;
-
-pub const ESCAPED: u8 = 1;
-pub const NON_ASCII: u8 = 2;
-pub const FLOAT: u8 = 4;
-/// A float with a point and no exponent.
-pub const DECIMAL: u8 = 8;
-
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Kind {
-    Null,
-    False,
-    True,
-    Number,
-    String,
-    Array,
-    Object,
-}
 
 #[derive(Clone, Copy)]
 pub struct Node {
@@ -54,13 +39,11 @@ pub struct Fill {
     /// How far the bytes after this hole have moved; it wraps when they moved left.
     pub shift: u32,
     pub flags: u8,
-    /// Where the nodes of a hole that takes any value begin, on the side tape.
-    pub subtree: Option<NodeId>,
 }
 
 /// Indexed by a count of holes, so entry 0 stays empty.
 pub type Fills = [Fill; 256];
-pub static NO_FILLS: Fills = [Fill { shift: 0, flags: 0, subtree: None }; 256];
+pub static NO_FILLS: Fills = [Fill { shift: 0, flags: 0 }; 256];
 
 #[derive(Clone, Copy)]
 pub struct Json<'a> {
@@ -68,7 +51,6 @@ pub struct Json<'a> {
     pub(super) bytes: &'a [u8],
     pub(super) tape: &'a [Node],
     pub(super) fills: &'a Fills,
-    pub(super) side_tape: &'a [Node],
     /// Those of the layout that it matched, if any.
     pub(super) steps: &'a [Step],
     pub len: usize,
@@ -139,13 +121,8 @@ impl<'a> Json<'a> {
         node.holes_before != node.holes_through
     }
 
-    /// If the node is a hole that takes any value: what stands there now, parsed.
-    #[inline(always)]
-    pub fn subtree(&self, id: NodeId) -> Option<(Json<'a>, NodeId)> {
-        let node = &self.tape[id as usize];
-        let root = self.fills[node.holes_through as usize].subtree?;
-        let side = Json { tape: self.side_tape, fills: &NO_FILLS, steps: &[], from_layout: false, ..*self };
-        (node.flags == Self::ANY).then_some((side, root))
+    pub fn takes_any(&self, id: NodeId) -> bool {
+        self.tape[id as usize].flags == Self::ANY
     }
 
     /// The flags of a layout's node that takes any value.
@@ -170,28 +147,15 @@ impl<'a> Json<'a> {
 
     #[inline(always)]
     pub fn append_string(&self, id: NodeId, out: &mut Vec<u8>) {
-        let (bytes, length) = self.content_onward(id);
-        text::append(bytes, length, self.flags(id), out);
+        let token = self.token(id);
+        text::append(&token.bytes[1..], token.len - 2, token.flags, out);
     }
 
-    /// The value of a number that is written as an integer and fits.
+    /// If the node is a hole that takes any value, only the token's bytes mean anything.
     #[inline(always)]
-    pub fn integer(&self, id: NodeId) -> Option<i64> {
+    pub fn token(&self, id: NodeId) -> Token<'a> {
         let span = self.span(id);
-        (self.flags(id) & FLOAT == 0).then(|| number::integer(&self.bytes[span.start..], span.len()))?
-    }
-
-    #[inline(always)]
-    pub fn float(&self, id: NodeId) -> f64 {
-        let span = self.span(id);
-        number::float(&self.bytes[span.start..], span.len(), self.flags(id) & DECIMAL != 0)
-    }
-
-    /// The bytes from a string's content on, and the content's length.
-    #[inline(always)]
-    pub fn content_onward(&self, id: NodeId) -> (&'a [u8], usize) {
-        let span = self.span(id);
-        (&self.bytes[span.start + 1..], span.len() - 2)
+        Token { bytes: &self.bytes[span.start..], len: span.len(), kind: self.kind(id), flags: self.flags(id) }
     }
 
     #[inline(always)]
@@ -215,4 +179,56 @@ pub fn children(tape: &[Node], parent: NodeId) -> impl Iterator<Item = NodeId> +
         child = tape[current as usize].next;
         Some(current)
     })
+}
+
+/// The nodes of a value that was parsed in full. Reusing it saves the allocation.
+#[derive(Default)]
+pub struct Parsed(pub(super) Vec<Node>);
+
+impl Parsed {
+    /// Parses the value that `bytes` start with. They must be fewer than 4 GiB.
+    pub fn prefix<'a>(&'a mut self, bytes: &'a [u8], may_span_lines: bool) -> Option<Json<'a>> {
+        self.0.clear();
+        let mut parser = Parser::new(bytes, &mut self.0, may_span_lines);
+        let ((len, ()), is_multiline) = (parser.value(0, 0)?, parser.is_multiline);
+        Some(Json { bytes, tape: &self.0, fills: &NO_FILLS, steps: &[], len, is_multiline, from_layout: false })
+    }
+
+    /// Parses one value with nothing but whitespace around it.
+    pub fn whole<'a>(&'a mut self, bytes: &'a [u8]) -> Option<Json<'a>> {
+        let bytes = text::trim(bytes);
+        self.prefix(bytes, true).filter(|json| json.len == bytes.len())
+    }
+}
+
+impl Builder for &mut Vec<Node> {
+    type Value = ();
+    type Open = usize;
+
+    #[inline(always)]
+    fn scalar(&mut self, Token { len, kind, flags, .. }: Token, start: usize) -> Option<()> {
+        let (start, end, next) = (start as u32, (start + len) as u32, self.len() as NodeId + 1);
+        self.push(Node { start, end, next, kind, flags, holes_before: 0, holes_through: 0 });
+        Some(())
+    }
+
+    #[inline(always)]
+    fn key(&mut self, token: Token, start: usize) -> Option<()> {
+        self.scalar(token, start)
+    }
+
+    #[inline(always)]
+    fn open(&mut self, kind: Kind, start: usize) -> Option<usize> {
+        self.scalar(Token { bytes: &[], len: 0, kind, flags: 0 }, start).map(|()| self.len() - 1)
+    }
+
+    fn add(&mut self, _: &usize, _: Option<()>, (): ()) -> Option<()> {
+        Some(())
+    }
+
+    #[inline(always)]
+    fn close(&mut self, index: usize, end: usize) -> Option<()> {
+        (self[index].end, self[index].next) = (end as u32, self.len() as NodeId);
+        Some(())
+    }
 }

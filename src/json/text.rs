@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use wide::u8x16;
 
 use super::scan;
-use super::tape::ESCAPED;
+use super::token::ESCAPED;
 
 /// What each letter stands for after a backslash.
 const UNESCAPED: [u8; 256] = {

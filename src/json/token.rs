@@ -1,0 +1,103 @@
+//! A validated scalar, and its value. Common numbers are read with no branch on their sign or length.
+
+use super::scan::block;
+
+pub const ESCAPED: u8 = 1;
+pub const NON_ASCII: u8 = 2;
+pub const FLOAT: u8 = 4;
+/// A float with a point and no exponent.
+pub const DECIMAL: u8 = 8;
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Kind {
+    Null,
+    False,
+    True,
+    Number,
+    String,
+    Array,
+    Object,
+}
+
+/// Only this module's parser and layouts make one, so its bytes are valid and its flags true.
+#[derive(Clone, Copy)]
+pub struct Token<'a> {
+    /// Starts with the token, and may run on past it.
+    pub(super) bytes: &'a [u8],
+    pub(super) len: usize,
+    pub kind: Kind,
+    pub flags: u8,
+}
+
+const MAX_QUICK_DIGITS: usize = 15;
+const POWERS: [i64; 16] = {
+    let (mut powers, mut exponent) = ([1; 16], 1);
+    while exponent < powers.len() {
+        powers[exponent] = powers[exponent - 1] * 10;
+        exponent += 1;
+    }
+    powers
+};
+
+impl<'a> Token<'a> {
+    #[inline(always)]
+    pub fn raw(self) -> &'a [u8] {
+        &self.bytes[..self.len]
+    }
+
+    /// What stands between a string's quotes.
+    #[inline(always)]
+    pub fn content(self) -> &'a [u8] {
+        &self.bytes[1..self.len - 1]
+    }
+
+    /// Sixteen bytes from `at`, which may run on past the token.
+    #[inline(always)]
+    pub fn block(self, at: usize) -> [u8; 16] {
+        block(self.bytes, at)
+    }
+
+    /// The value of the `count` digits at `at`, from 1 to 16 of them.
+    #[inline(always)]
+    fn digits(self, at: usize, count: usize) -> i64 {
+        let up_to_eight = |word: u64, count: usize| {
+            let pairs = (word << (64 - 8 * count) & 0x0F0F_0F0F_0F0F_0F0F).wrapping_mul(10 << 8 | 1) >> 8;
+            let fours = (pairs & 0x00FF_00FF_00FF_00FF).wrapping_mul(100 << 16 | 1) >> 16;
+            ((fours & 0x0000_FFFF_0000_FFFF).wrapping_mul(10_000 << 32 | 1) >> 32) as i64
+        };
+        let words = u128::from_le_bytes(self.block(at));
+        match count {
+            ..=8 => up_to_eight(words as u64, count),
+            _ => up_to_eight(words as u64, 8) * POWERS[(count - 8) % 16] + up_to_eight((words >> 64) as u64, count - 8),
+        }
+    }
+
+    /// The value of a number that is written as an integer and fits.
+    #[inline(always)]
+    pub fn integer(self) -> Option<i64> {
+        let sign = usize::from(self.bytes[0] == b'-');
+        let size = match self.len - sign {
+            _ if self.flags & FLOAT != 0 => return None,
+            count @ ..=16 => self.digits(sign, count),
+            _ => str::from_utf8(&self.raw()[sign..]).ok()?.parse().ok()?,
+        };
+        Some(size * (1 - 2 * sign as i64))
+    }
+
+    #[inline(always)]
+    pub fn float(self) -> f64 {
+        let sign = usize::from(self.bytes[0] == b'-');
+        let size = if self.flags & DECIMAL != 0 && self.len - sign - 1 <= MAX_QUICK_DIGITS {
+            let (mut whole, mut at) = (0, sign);
+            while self.bytes[at] != b'.' {
+                (whole, at) = (whole * 10 + i64::from(self.bytes[at] - b'0'), at + 1);
+            }
+            let places = self.len - at - 1;
+            // Both operands are exact, so the division rounds correctly.
+            (whole * POWERS[places % 16] + self.digits(at + 1, places)) as f64 / POWERS[places % 16] as f64
+        } else {
+            fast_float2::parse(&self.raw()[sign..]).expect("the scanner has validated the number")
+        };
+        f64::from_bits(size.to_bits() | (sign as u64) << 63)
+    }
+}
