@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import codecs
-import contextlib
 import gzip
 import io
 import json
@@ -156,13 +155,14 @@ def live_async(size: int, seed: int) -> Job:
     async def with_engine(engine: Any, chunks: AsyncIterator[bytes]) -> str:
         return "".join([delta.text async for delta in engine.stream(chunks) if delta.kind == "text"])
 
-    async def each(read: Any) -> list[str]:
-        return [await read(arriving(one)) for one in streams]
+    async def each(read: Any, texts: list[str]) -> None:
+        texts += [await read(arriving(one)) for one in streams]
 
     def run(read: Any) -> list[str]:
-        # `asyncio.run` would take the result's repr.
-        with contextlib.closing(asyncio.new_event_loop()) as loop:
-            return loop.run_until_complete(each(read))
+        # `asyncio.run` would take the repr of a result.
+        texts: list[str] = []
+        asyncio.run(each(read, texts))
+        return texts
 
     total = sum(len(chunk) for one in streams for chunk in one)
     return Job(total, lambda engine: run(partial(with_engine, engine)), {"orjson": lambda: run(_by_hand_async)})

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Protocol
+from types import EllipsisType
+from typing import Any, Final, Protocol
 
 from streamfold._aside import Aside
 from streamfold._response import Response
@@ -13,6 +14,10 @@ MAX_RESPONSE_BYTES = 2**30
 
 Limits = tuple[int, int]
 """`max_record_bytes` and `max_response_bytes`."""
+
+STARVED: Final = ...
+FINISHED: Final[Any] = NotImplemented
+Input = bytes | Aside | EllipsisType | None
 
 OnFault = Callable[[str, str, bytes, int, int], None]
 """Gets a kind, a detail, the record's bytes, its line and its offset. Reading goes on unless it raises."""
@@ -39,7 +44,8 @@ class Decoder(Protocol):
     def pull_from(self, chunks: Iterable[bytes | Aside], /) -> None:
         """Take all further input from `chunks`, as iteration needs it."""
 
-    def wants_input(self) -> bool: ...
+    def step(self, chunk: Input, /) -> Any:
+        """`push`, unless `chunk` is `STARVED`, and then `next` in one call: an item, `STARVED` or `FINISHED`."""
 
     def stop(self) -> None:
         """Give nothing more."""

@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Any, Generic, TypeVar
 
 from streamfold import _json
-from streamfold._engine import Decoder, OnFault
+from streamfold._engine import FINISHED, STARVED, Decoder, OnFault
 from streamfold._errors import StreamfoldError
 from streamfold._files import as_bytes
 from streamfold._problems import error_for
@@ -149,22 +149,29 @@ def _finish_later(decoder: Decoder, source: Source, check: bool) -> Iterator[Any
 async def _read_async(decoder: Decoder, source: Source, check: bool | None) -> AsyncGenerator[Any, None]:
     """`check` is `None` unless the decoder reads one response."""
     try:
-        if read := source.async_reader():
-            while decoder.wants_input():
-                try:
-                    chunk = await read()
-                except StopAsyncIteration:
-                    decoder.push(None)
-                except Exception as error:
-                    decoder.push(source.interruption(error))
-                else:
-                    decoder.push(chunk if type(chunk) is bytes else as_bytes(chunk))
-                for item in decoder:
-                    yield item
-        else:
+        if (chunks := source.async_chunks()) is None:
             decoder.pull_from(source.chunks())
-            for item in decoder:
-                yield item
+        elif decoder.step(b"") is STARVED:
+            step, is_waiting = decoder.step, True
+            try:
+                async for chunk in chunks:
+                    is_waiting = False
+                    item = step(chunk if type(chunk) is bytes else as_bytes(chunk))
+                    while item is not STARVED and item is not FINISHED:
+                        yield item
+                        item = step(STARVED)
+                    if item is FINISHED:
+                        break
+                    is_waiting = True
+                else:
+                    decoder.push(None)
+            except Exception as error:
+                # Only a failure of the source is an interruption.
+                if not is_waiting:
+                    raise
+                decoder.push(source.interruption(error))
+        for item in decoder:
+            yield item
         if check is not None:
             if _is_drainable(decoder.response()):
                 await source.adrain()

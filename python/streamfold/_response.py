@@ -59,6 +59,8 @@ class Response:
     finish_reason: _Field[str | None] = _field(
         "finish_reason", "`stop`, `length`, `tool_calls`, `content_filter` or `other`."
     )
+    usage: _Field[Usage] = _field("usage", "The token counts.")
+    timings: _Field[Timings] = _field("timings", "The speeds and times.")
 
     def __init__(self, state: State) -> None:
         self._state = state
@@ -74,16 +76,6 @@ class Response:
         """The calls that the client must run."""
         calls = self._state.calls
         return _tool_calls(calls) if calls else ()
-
-    @property
-    def usage(self) -> Usage:
-        """The token counts."""
-        return tuple.__new__(Usage, self._state.usage)
-
-    @property
-    def timings(self) -> Timings:
-        """The speeds and times."""
-        return tuple.__new__(Timings, self._state.timings)
 
     @property
     def problems(self) -> tuple[Problem, ...]:

@@ -7,7 +7,7 @@ import io
 import os
 import sys
 import time
-from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -132,13 +132,12 @@ class Source:
         self.cause = error.__cause__ if isinstance(error, _files.DecodingError) else error
         return interruption_for(error)
 
-    def async_reader(self) -> Callable[[], Awaitable[Any]] | None:
-        """What to await for each chunk; `None` if the source has only `chunks`."""
+    def async_chunks(self) -> AsyncIterator[Any] | None:
+        """`None` if the source has only `chunks`."""
         if self._async_chunks is None:
             return None
-        self._async_iterator = self._async_chunks()
-        read = self._async_iterator.__anext__
-        return read if self._deadline is None else partial(_read_before, read, self._deadline)
+        chunks = self._async_iterator = self._async_chunks()
+        return _Timed(chunks, self._deadline) if self._deadline is not None else chunks
 
     def drain(self) -> None:
         """Read what follows an HTTP response's end marker, briefly, so that its connection is reused."""
@@ -157,10 +156,9 @@ class Source:
         if self._async_iterator is None:
             self.drain()
         elif self.body:
-            deadline = time.monotonic() + _DRAIN_SECONDS
             with contextlib.suppress(Exception):
-                while True:
-                    await _read_before(self._async_iterator.__anext__, deadline)
+                async for _ in _Timed(self._async_iterator, time.monotonic() + _DRAIN_SECONDS):
+                    pass
 
     def close(self) -> None:
         if self._opened:
@@ -169,15 +167,18 @@ class Source:
             self._watchdog.stop()
 
 
-async def _read_before(read: Callable[[], Awaitable[bytes]], deadline: float) -> bytes:
-    import asyncio
+class _Timed(AsyncIterator[Any]):
+    def __init__(self, chunks: AsyncIterator[Any], deadline: float) -> None:
+        self._chunks, self._deadline = chunks, deadline
 
-    # A timer may fire a little early, and a source that never waits gives it no chance to.
-    seconds = deadline - time.monotonic()
-    if seconds <= 0:
-        raise TimeoutError
-    asyncio.get_running_loop()
-    return await asyncio.wait_for(read(), seconds + 2 * time.get_clock_info("monotonic").resolution)
+    async def __anext__(self) -> Any:
+        import asyncio
+
+        # A timer may fire a little early, and a source that never waits gives it no chance to.
+        seconds = self._deadline - time.monotonic()
+        if seconds <= 0:
+            raise TimeoutError
+        return await asyncio.wait_for(anext(self._chunks), seconds + 2 * time.get_clock_info("monotonic").resolution)
 
 
 def _view(source: Any) -> memoryview | None:

@@ -6,6 +6,8 @@ import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from streamfold._types import Timings, Usage
+
 CallState = tuple[str | None, str, str, str, bool]
 """Id, name, raw arguments, kind (`function`, `custom` or `server`), and whether the arguments are good."""
 
@@ -34,8 +36,8 @@ class State(NamedTuple):
     calls: Sequence[CallState]
     raw_finish_reason: str | None
     finish_reason: str | None
-    usage: Sequence[int | None]
-    timings: Sequence[float | None]
+    usage: Usage
+    timings: Timings
     problems: Sequence[tuple[str, str, int, int]]
     """Kind, detail, line and byte offset."""
     last_record: bytes

@@ -3,7 +3,7 @@
 
 use pyo3::exceptions::{PyRuntimeError, PyTypeError};
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyIterator, PyTuple};
+use pyo3::types::{PyBytes, PyEllipsis, PyIterator, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
 
 use super::capture::extract_aside;
@@ -11,7 +11,7 @@ use super::records::Records;
 use super::responses::{OneResponse, Responses};
 use crate::framing::{Aside, Carry};
 
-pub type Item<'py> = PyResult<Option<Bound<'py, PyAny>>>;
+pub type Item<'py> = Result<Option<Bound<'py, PyAny>>, Box<PyErr>>;
 
 pub enum Machine {
     Records(Box<Records>),
@@ -58,7 +58,7 @@ impl Decoder {
     #[inline(always)]
     fn take_in(&mut self, chunk: Bound<PyAny>) -> PyResult<()> {
         let py = chunk.py();
-        match chunk.cast_into::<PyBytes>() {
+        match chunk.cast_into_exact::<PyBytes>() {
             Ok(mut chunk) => {
                 if let Some(old) = self.chunk.take().map(|old| old.into_bound(py))
                     && self.read < old.as_bytes().len()
@@ -167,17 +167,24 @@ impl Decoder {
         Ok(exclusive(this)?.one_response()?.reader.single.is_done())
     }
 
-    fn wants_input(this: &Bound<Self>) -> PyResult<bool> {
-        let decoder = exclusive(this)?;
-        Ok(decoder.input == Input::Open && !decoder.is_satisfied())
+    #[pyo3(signature = (chunk, /))]
+    fn step<'py>(this: &Bound<'py, Self>, chunk: Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        let (py, mut decoder) = (this.py(), exclusive(this)?);
+        if decoder.input == Input::Open && !chunk.is(PyEllipsis::get(py)) {
+            decoder.take_in(chunk)?;
+        }
+        Ok(decoder.next(py).map_err(|error| *error)?.unwrap_or_else(|| {
+            let is_starved = decoder.input == Input::Open && !decoder.is_satisfied();
+            if is_starved { py.Ellipsis() } else { py.NotImplemented() }.into_bound(py)
+        }))
     }
 
     fn __iter__(this: Bound<Self>) -> Bound<Self> {
         this
     }
 
-    fn __next__<'py>(this: &Bound<'py, Self>) -> Item<'py> {
-        exclusive(this)?.next(this.py())
+    fn __next__<'py>(this: &Bound<'py, Self>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        exclusive(this)?.next(this.py()).map_err(|error| *error)
     }
 
     fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {

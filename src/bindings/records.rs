@@ -76,7 +76,7 @@ impl Records {
                 }
             };
             match result {
-                Some(Ok(value)) => return value.map(Some).map_err(|error| *error),
+                Some(Ok(value)) => return value.map(Some),
                 Some(Err(fault)) => self.report(py, fault.kind, "", &fault.bytes, fault.at)?,
                 None => break,
             }

@@ -64,7 +64,7 @@ impl OneResponse {
             capture.raise()?;
         }
         let delta = reader.single.deltas.as_mut().and_then(|deltas| deltas.pop_front());
-        delta.map(|delta| build_delta(py, delta)).transpose().map_err(|error| *error)
+        delta.map(|delta| build_delta(py, delta)).transpose()
     }
 
     pub fn response<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
@@ -119,6 +119,6 @@ impl Responses {
     pub fn next<'py>(&mut self, py: Python<'py>, carry: &mut Carry, chunk: &mut &[u8], last: bool) -> Item<'py> {
         let fold = self.read(carry, chunk, last);
         self.capture.raise()?;
-        fold.map(|fold| state::response(py, fold)).transpose()
+        Ok(fold.map(|fold| state::response(py, fold)).transpose()?)
     }
 }

@@ -63,3 +63,20 @@ impl<const N: usize> Slots<N> {
         }
     }
 }
+
+/// A `NamedTuple` of `streamfold._types`.
+pub struct Named(&'static str, PyOnceLock<Py<PyType>>);
+
+pub static USAGE: Named = Named("Usage", PyOnceLock::new());
+pub static TIMINGS: Named = Named("Timings", PyOnceLock::new());
+
+impl Named {
+    pub fn build<'py>(&self, py: Python<'py>, values: impl IntoPyObject<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let (class, arguments) = (self.1.import(py, "streamfold._types", self.0)?, (values,).into_pyobject(py)?);
+        // SAFETY: this is `tuple.__new__(class, values)`; the class derives from `tuple`, which has a `tp_new`.
+        unsafe {
+            let new = ffi::PyTuple_Type.tp_new.expect("tuples can be made");
+            Bound::from_owned_ptr_or_err(py, new(class.as_type_ptr(), arguments.as_ptr(), std::ptr::null_mut()))
+        }
+    }
+}

@@ -5,9 +5,9 @@ use std::sync::OnceLock;
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyList};
+use pyo3::types::{PyBytes, PyList, PyTuple};
 
-use super::slots::RESPONSE;
+use super::slots::{RESPONSE, TIMINGS, USAGE};
 use super::strings;
 use crate::fold::{Arguments, Choice, Fold};
 use crate::formats::{CallKind, Channel, Format};
@@ -140,12 +140,12 @@ impl State {
     #[getter]
     fn usage<'py>(&self, py: Python<'py>) -> Object<'py> {
         let [prompt, cached, completion, reasoning] = self.fold.usage();
-        (prompt, cached, completion, reasoning).into_bound_py_any(py)
+        USAGE.build(py, (prompt, cached, completion, reasoning))
     }
 
     #[getter]
-    fn timings(&self) -> [Option<f64>; 7] {
-        std::array::from_fn(|index| self.fold.timing(index))
+    fn timings<'py>(&self, py: Python<'py>) -> Object<'py> {
+        TIMINGS.build(py, PyTuple::new(py, (0..7).map(|index| self.fold.timing(index)))?)
     }
 
     #[getter]

@@ -41,7 +41,7 @@ pub unsafe fn from_ascii<'py>(py: Python<'py>, text: &[u8]) -> Object<'py> {
 unsafe fn decode<T>(text: &[u8], mut out: *mut T, unit: impl Fn(u32) -> T) {
     // No branch depends on a character's width, which in most languages cannot be predicted. The four bytes
     // from each lead byte on are gathered first, and then decoded in vectors.
-    let (mut words, mut last) = ([0; 512], [0x80; 68]);
+    let (mut words, mut last) = ([0; 320], [0x80; 68]);
     for batch in (0..text.len()).step_by(words.len() - 64) {
         let mut count = 0;
         for start in (batch..text.len().min(batch + words.len() - 64)).step_by(64) {
@@ -75,6 +75,10 @@ fn gather(window: &[u8; 68], words: &mut [u32; 64]) -> usize {
         mask << 16 | u64::from(is_lead.to_bitmask())
     });
     let count = leads.count_ones() as usize;
+    if count == 64 && window[63] < 0x80 {
+        words.iter_mut().zip(window).for_each(|(word, &byte)| *word = byte.into());
+        return count;
+    }
     for group in words.as_chunks_mut::<8>().0.iter_mut().take(count.div_ceil(8)) {
         for word in group {
             *word = u32::from_le_bytes(*window[leads.trailing_zeros() as usize..].first_chunk().expect("it is wider"));

@@ -25,12 +25,13 @@ pub type Key = Vec<u8>;
 
 #[derive(Default)]
 pub(super) struct Open {
-    pub fold: Fold,
+    pub fold: Box<Fold>,
     pub journal: Option<Journal>,
     /// How many responses had ended at its last record.
     pub ends_seen: u64,
     /// Responses of its format that were open when it began, and may still be.
-    pub shadowed: Vec<Fold>,
+    #[expect(clippy::vec_box, reason = "a fold is large, and moves on in its box")]
+    pub shadowed: Vec<Box<Fold>>,
     /// Another id followed its lone role chunk.
     pub is_superseded: bool,
 }
@@ -48,7 +49,7 @@ pub struct Log {
     pub trace: Option<Trace>,
     pub(super) limit: u64,
     /// From the longest silent to the latest.
-    pub(super) open: LinkedHashMap<Key, Box<Open>>,
+    pub(super) open: LinkedHashMap<Key, Open>,
     /// What came outside any response: the next one's HTTP head, or a response's only remains.
     pub(super) lobby: Option<Box<Fold>>,
     pub(super) ends: u64,
@@ -123,10 +124,10 @@ impl Log {
     }
 
     /// Gives out a response that will get no more records.
-    pub(super) fn retire(&mut self, open: Box<Open>, key: Option<Key>) {
-        let Open { fold, mut journal, shadowed, is_superseded, .. } = *open;
+    pub(super) fn retire(&mut self, open: Open, key: Option<Key>) {
+        let Open { fold, mut journal, shadowed, is_superseded, .. } = open;
         let here = fold.latest.unwrap_or(Position::START);
-        shadowed.into_iter().for_each(|fold| self.give(Box::new(fold), here));
+        shadowed.into_iter().for_each(|fold| self.give(fold, here));
         let has_fault = fold.is_damaged() || fold.status() > Status::Complete || fold.has_http_error();
         let is_hollow =
             fold.choices.is_empty() && fold.format.is_some_and(|format| !format.has_events()) && self.has_given;
@@ -141,9 +142,9 @@ impl Log {
         match &mut journal {
             Some(journal) if journal.has_gaps() && fold.size <= self.limit => {
                 let pieces = journal.split(fold, None, self.cache.get_or_insert_default());
-                pieces.into_iter().for_each(|piece| self.give(Box::new(piece), here));
+                pieces.into_iter().for_each(|piece| self.give(piece, here));
             }
-            _ => self.give(Box::new(fold), here),
+            _ => self.give(fold, here),
         }
         self.recycle(journal);
     }
@@ -190,7 +191,7 @@ impl Log {
         } else if let Some(done) =
             record.filter(|_| open.journal.is_some() && open.fold.has_ended && open.fold.size <= self.limit)
         {
-            first = self.end_by_window(key, *open, done);
+            first = self.end_by_window(key, open, done);
         } else {
             self.retire(open, Some(key));
         }
@@ -221,13 +222,13 @@ impl Log {
             }
             let lost = || older.iter().chain(is_mixed.then_some(&fold));
             if let Some((start, end)) =
-                lost().filter_map(|fold| fold.started).min().zip(lost().filter_map(Fold::last_time).max())
+                lost().filter_map(|fold| fold.started).min().zip(lost().filter_map(|fold| fold.last_time()).max())
             {
                 self.lose(key, Some(start..=end));
             }
         }
         let first = fold.first;
-        older.into_iter().chain([fold]).for_each(|fold| self.give(Box::new(fold), done.at));
+        older.into_iter().chain([fold]).for_each(|fold| self.give(fold, done.at));
         self.recycle(journal);
         first
     }

@@ -63,7 +63,8 @@ pub struct Fold {
 /// The string at `node`; empty if there is none.
 #[inline(always)]
 pub fn string<'a>(json: &Json<'a>, node: Option<NodeId>) -> Cow<'a, [u8]> {
-    node.map_or(Cow::Borrowed(b""), |id| json.string(id))
+    let Some(id) = node else { return Cow::Borrowed(b"") };
+    json.string(id)
 }
 
 impl Fold {
@@ -148,7 +149,8 @@ impl Fold {
         if self.format != reading.format || self.is_vague || self.choices.is_empty() || reading.format.is_none() {
             self.meet(record);
         }
-        if let Some(model) = reading.model.map(|id| json.string(id)) {
+        if let Some(id) = reading.model {
+            let model = json.string(id);
             self.is_unnamed = model.is_empty();
             if !same(&model, &self.model) {
                 self.rename(&model, at);

@@ -229,7 +229,7 @@ impl Log {
         }
         if let Some(earlier) = open.shadowed.pop() {
             let ended = std::mem::replace(&mut open.fold, earlier);
-            self.give(Box::new(ended), record.at);
+            self.give(ended, record.at);
         }
     }
 
@@ -246,7 +246,7 @@ impl Log {
             shadowed = std::mem::take(&mut old.shadowed);
             shadowed.push(old.fold);
             if shadowed.len() > MAX_CANDIDATES {
-                self.give(Box::new(shadowed.remove(0)), record.at);
+                self.give(shadowed.remove(0), record.at);
             }
         } else if old.fold.is_settled() {
             self.open.insert(key.clone(), old);
@@ -268,11 +268,11 @@ impl Log {
             self.end_latest(None);
         }
         self.is_done_owed = false;
-        let mut open = Box::<Open>::default();
+        let mut open = Open::default();
         let is_ollama = reading.format.is_some_and(Format::is_ollama) && !reading.opens;
         match self.lobby.take() {
             Some(lobby) if stands_alone(&lobby) && !claims(&lobby, record, is_ollama) => self.give(lobby, record.at),
-            Some(lobby) => open.fold = *lobby,
+            Some(lobby) => open.fold = lobby,
             None => {}
         }
         let is_plain = matches!(record.envelope, Envelope::Bare | Envelope::Event) && !is_hollow(record);

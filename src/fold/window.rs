@@ -122,11 +122,17 @@ impl Journal {
     }
 
     /// Folds the entries again, as the responses that they are. Those from `own_start` are one response.
-    pub fn split(&mut self, mut whole: Fold, own_start: Option<usize>, cache: &mut Cache<Reading>) -> Vec<Fold> {
+    #[expect(clippy::vec_box, reason = "a fold is large, and moves on in its box")]
+    pub fn split(
+        &mut self,
+        mut whole: Box<Fold>,
+        own_start: Option<usize>,
+        cache: &mut Cache<Reading>,
+    ) -> Vec<Box<Fold>> {
         self.unpack();
         let (http_status, head, content_type) = (whole.http_status, whole.head, whole.content_type.clone());
         let mut pieces = Vec::new();
-        let mut piece = Fold { http_status, head, content_type, ..Fold::default() };
+        let mut piece = Box::new(Fold { http_status, head, content_type, ..Fold::default() });
         let mut gaps = self.gaps.iter().peekable();
         for index in 0..self.entries.len() {
             let gap = gaps.next_if(|gap| gap.before_entry == index);

@@ -127,6 +127,7 @@ impl Documents {
                 self.patience.note(run.as_ref().map_or(0, |run| run.count));
                 if let Some(Run { end, .. }) = run {
                     (self.at.line, length) = (end.line, (end.offset - self.at.offset) as usize);
+                    self.cache.iter_mut().for_each(|cache| cache.expect_change());
                 }
             }
             self.note_record(envelope);

@@ -141,6 +141,16 @@ impl<P: Plan> Cache<P> {
         Some(extent)
     }
 
+    /// Notes that the next record is unlikely to have the latest one's layout.
+    #[inline(always)]
+    pub fn expect_change(&mut self) {
+        if let Some(Entry { successors, .. }) =
+            self.entries.get_mut(self.latest).filter(|entry| entry.successors[0] == self.latest)
+        {
+            successors.swap(0, 1);
+        }
+    }
+
     /// Notes that layouts did not pay for a record.
     pub fn count_miss(&mut self) {
         if self.credit == MAX_CREDIT {

@@ -105,6 +105,8 @@ impl Layout {
                 Hole::Container | Hole::Any => (any_value(bytes, start, step.depth)?, 0),
                 scalar => scalar.scan_scalar(bytes, start)?,
             };
+            fill.start = start as u32 - u32::from(matches!(step.hole, Hole::String | Hole::FilledString));
+            fill.len = at as u32 - fill.start;
             (fill.shift, learnt_at) = ((at as u32).wrapping_sub(step.end), step.end as usize);
         }
         scan::literal(bytes, at, &self.text[learnt_at..])

@@ -20,5 +20,5 @@ pub use learn::Pin;
 pub use parse::{Builder, MAX_DEPTH, Parser, Validator};
 pub use pattern::Pattern;
 pub use scan::{line, plain_text, same};
-pub use tape::{Json, NodeId, Parsed};
+pub use tape::{HoleId, Json, NodeId, Parsed};
 pub use token::{ESCAPED, FLOAT, Kind, NON_ASCII, Token};

@@ -13,6 +13,8 @@ use super::text;
 use super::token::{ESCAPED, Kind, Token};
 
 pub type NodeId = u32;
+/// Counts from 1.
+pub type HoleId = u8;
 
 #[derive(Clone, Copy)]
 pub struct Node {
@@ -39,11 +41,13 @@ pub struct Fill {
     /// How far the bytes after this hole have moved; it wraps when they moved left.
     pub shift: u32,
     pub flags: u8,
+    pub start: u32,
+    pub len: u32,
 }
 
 /// Indexed by a count of holes, so entry 0 stays empty.
 pub type Fills = [Fill; 256];
-pub static NO_FILLS: Fills = [Fill { shift: 0, flags: 0 }; 256];
+pub static NO_FILLS: Fills = [Fill { shift: 0, flags: 0, start: 0, len: 0 }; 256];
 
 #[derive(Clone, Copy)]
 pub struct Json<'a> {
@@ -151,7 +155,19 @@ impl<'a> Json<'a> {
         text::append(&token.bytes[1..], token.len - 2, token.flags, out);
     }
 
-    /// If the node is a hole that takes any value, only the token's bytes mean anything.
+    /// The node must be a hole.
+    pub fn hole_of(&self, id: NodeId) -> HoleId {
+        self.tape[id as usize].holes_through
+    }
+
+    /// What stands in a hole. If that takes any value, only the token's bytes mean anything.
+    #[inline(always)]
+    pub fn filling(&self, hole: HoleId) -> Token<'a> {
+        let Fill { start, len, flags, .. } = self.fills[usize::from(hole)];
+        let bytes = &self.bytes[start as usize..];
+        Token { bytes, len: len as usize, kind: if bytes[0] == b'"' { Kind::String } else { Kind::Number }, flags }
+    }
+
     #[inline(always)]
     pub fn token(&self, id: NodeId) -> Token<'a> {
         let span = self.span(id);

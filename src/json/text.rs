@@ -109,10 +109,13 @@ pub fn validated(bytes: &[u8]) -> Option<&str> {
 }
 
 /// Valid Unicode: neighbouring halves of a pair are joined, and a lone half becomes U+FFFD.
-pub fn clean(mut bytes: &[u8]) -> Cow<'_, str> {
-    if let Some(text) = validated(bytes) {
-        return Cow::Borrowed(text);
-    }
+#[inline(always)]
+pub fn clean(bytes: &[u8]) -> Cow<'_, str> {
+    validated(bytes).map_or_else(|| Cow::Owned(mended(bytes)), Cow::Borrowed)
+}
+
+#[cold]
+fn mended(mut bytes: &[u8]) -> String {
     let mut text = String::with_capacity(bytes.len());
     while let Some(chunk) = bytes.utf8_chunks().next() {
         text.push_str(chunk.valid());
@@ -123,5 +126,5 @@ pub fn clean(mut bytes: &[u8]) -> Cow<'_, str> {
             bytes = bytes.get(if pair.is_some() { 6 } else { 3 }..).unwrap_or_default();
         }
     }
-    Cow::Owned(text)
+    text
 }

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterable, Iterator
+from types import EllipsisType
 from typing import Any, Protocol
 
 from streamfold._aside import Aside
-from streamfold._engine import Limits, OnFault
+from streamfold._engine import FINISHED, STARVED, Limits, OnFault
 from streamfold._response import Response
 from streamfold.reference._table import Part as Part
 from streamfold.reference._table import export_schema as export_schema
@@ -72,7 +73,13 @@ class Decoder:
     def pull_from(self, chunks: Iterable[bytes | Aside], /) -> None:
         self._chunks = iter(chunks)
 
-    def wants_input(self) -> bool:
+    def step(self, chunk: bytes | Aside | EllipsisType | None, /) -> Any:
+        if not isinstance(chunk, EllipsisType):
+            self.push(chunk)
+        item = next(self, FINISHED)
+        return STARVED if item is FINISHED and self._wants_input() else item
+
+    def _wants_input(self) -> bool:
         is_satisfied = isinstance(self._machine, ResponseReader) and not self._machine.single.wants_input
         return not (self._has_ended or self._is_stopped or is_satisfied)
 
@@ -99,7 +106,7 @@ class Decoder:
                 if self._has_ended and not self._is_closed:
                     self._is_closed = True
                     self._machine.close(self._interruption)
-                elif self._chunks is not None and self.wants_input():
+                elif self._chunks is not None and self._wants_input():
                     self._take_in(next(self._chunks, None))
                 else:
                     break
@@ -112,7 +119,7 @@ class Decoder:
             raise RuntimeError("this reader is already running, in another thread or in one of its own callbacks")
 
     def _take_in(self, chunk: bytes | Aside | None) -> None:
-        if not self.wants_input():
+        if not self._wants_input():
             return
         if isinstance(chunk, bytes):
             self._input.unread += chunk

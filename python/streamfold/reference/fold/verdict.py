@@ -6,6 +6,7 @@ import json
 
 from streamfold._json import clean
 from streamfold._state import ChoiceState, State
+from streamfold._types import Timings, Usage
 from streamfold.reference.fold.choice import Choice
 from streamfold.reference.fold.problems import Status
 from streamfold.reference.fold.response import Fold
@@ -182,13 +183,15 @@ def _state(fold: Fold) -> State:
         calls=calls,
         raw_finish_reason=raw_reason,
         finish_reason=reason,
-        usage=[None if count is None else int(count) for count in counts],
-        timings=[
-            figures.tokens_per_second(),
-            figures.prompt_tokens_per_second(),
-            *seconds,
-            span / 1e6 if span > 0 else None,
-        ],
+        usage=Usage(*(None if count is None else int(count) for count in counts)),
+        timings=Timings._make(
+            (
+                figures.tokens_per_second(),
+                figures.prompt_tokens_per_second(),
+                *seconds,
+                span / 1e6 if span > 0 else None,
+            )
+        ),
         problems=[(kind, detail, *at) for kind, detail, at in fold.problems.list],
         last_record=fold.last_record,
         choices=choices,
