@@ -14,8 +14,6 @@ mod routing;
 mod seam;
 mod single;
 mod strays;
-#[cfg(test)]
-mod tests;
 mod time;
 mod verdict;
 mod window;

@@ -38,6 +38,9 @@ impl ResponseReader {
         if !is_within && !self.single.is_full() {
             self.single.refuse_size(self.documents.at);
         }
+        if !self.single.wants_input() {
+            self.single.send_the_rest();
+        }
         (used, self.single.is_full().then_some(()))
     }
 

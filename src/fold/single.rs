@@ -81,7 +81,7 @@ impl Single {
         fold
     }
 
-    fn send_the_rest(&mut self) {
+    pub fn send_the_rest(&mut self) {
         if let Some(deltas) = &mut self.deltas {
             self.fold.choices.iter_mut().for_each(|choice| choice.send(true, deltas));
         }
@@ -185,16 +185,14 @@ impl Sink for Single {
 
     fn done_marker(&mut self) {
         if self.fold.format.is_none_or(Format::has_choices) || self.fold.has_failed() {
-            self.fold.end();
-            self.is_over = true;
-            self.send_the_rest();
-            self.halt_at_fault();
+            self.array_end();
         }
     }
 
     fn array_end(&mut self) {
         self.fold.end();
         self.is_over = true;
+        self.send_the_rest();
         self.halt_at_fault();
     }
 

@@ -24,7 +24,7 @@ pub enum Data<'a> {
 }
 
 impl<'a> Data<'a> {
-    fn bytes(self) -> &'a [u8] {
+    pub fn bytes(self) -> &'a [u8] {
         match self {
             Self::Ascii(bytes) => bytes,
             Self::Text(text) => text.as_bytes(),

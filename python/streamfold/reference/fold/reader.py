@@ -46,6 +46,8 @@ class ResponseReader:
             self._documents.step()
         if self._is_too_large and not self.single.is_full():
             self.single.refuse("response_too_large", self._input.at)
+        if not self.single.wants_input:
+            self.single.send_the_rest()
         return self.single.deltas.popleft() if self.single.deltas else NOTHING
 
     def close(self, interruption: Aside | None) -> None:

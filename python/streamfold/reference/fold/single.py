@@ -50,7 +50,7 @@ class Single:
 
     def close(self) -> None:
         self._is_closed = True
-        self._send_the_rest()
+        self.send_the_rest()
 
     def state(self, here: Position) -> State:
         """The response so far. `here` is how far the input has been read."""
@@ -82,7 +82,7 @@ class Single:
             self._check_window(time_before, record)
         if fold.has_ended or boundary.has_failed_for_good(fold, record):
             self._is_over = True
-            self._send_the_rest()
+            self.send_the_rest()
         return self._halt_at_fault()
 
     def done_marker(self) -> None:
@@ -92,7 +92,7 @@ class Single:
     def array_end(self) -> None:
         self._fold.end()
         self._is_over = True
-        self._send_the_rest()
+        self.send_the_rest()
         self._halt_at_fault()
 
     def aside(self, aside: Aside, at: Position) -> None:
@@ -102,7 +102,7 @@ class Single:
         self._fold.aside(aside, at)
         return self._halt_at_fault()
 
-    def _send_the_rest(self) -> None:
+    def send_the_rest(self) -> None:
         if self.deltas is not None:
             for choice in self._fold.choices.values():
                 choice.send(True, self.deltas)

@@ -1,0 +1,16 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+import streamfold
+import streamfold.reference
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+pytest.register_assert_rewrite("cases", "agreement")
+
+
+@pytest.fixture(params=[streamfold, streamfold.reference], ids=["native", "reference"])
+def sf(request):
+    return request.param

@@ -1,0 +1,102 @@
+"""Boundaries, on generated logs whose truth is known."""
+
+import random
+import re
+from itertools import islice
+
+import pytest
+from cases import capture
+
+from benchmarks import inputs, wire
+
+
+def written(name, count, seed=1, **options):
+    return list(islice(inputs.responses(wire.WRITERS[name], seed, **{"mean_tokens": 25} | options), count))
+
+
+def found(sf, data):
+    responses = sorted(sf.iter_responses(data), key=lambda response: response.byte_offset)
+    return [(response.status, response.text) for response in responses]
+
+
+def truth(responses):
+    return [(response.status, response.text) for response in responses]
+
+
+def as_ollama_v1(responses, ids):
+    """With Ollama's fingerprint and its few ids."""
+    rng = random.Random(3)
+    for response in responses:
+        new_id = b"chatcmpl-%d" % rng.randrange(ids)
+        chunks = [
+            re.sub(rb"chatcmpl-\w+", new_id, chunk).replace(b"fp_5a1c07", b"fp_ollama") for chunk in response.chunks
+        ]
+        yield response._replace(chunks=chunks)
+
+
+@pytest.mark.parametrize("name", wire.WRITERS)
+def test_one_in_ten_cut_off(sf, name):
+    responses = written(name, 2000 if sf.ENGINE == "native" else 100, cut_share=0.1)
+    assert found(sf, inputs.joined(responses)) == truth(responses)
+
+
+def test_mixed_formats_with_cuts(sf):
+    rng = random.Random(2)
+
+    def any_writer(inner, answer):
+        return rng.choice(list(wire.WRITERS.values()))(inner, answer)
+
+    responses = list(islice(inputs.responses(any_writer, 5, 25, 0.1), 3000 if sf.ENGINE == "native" else 200))
+    assert found(sf, inputs.joined(responses)) == truth(responses)
+
+
+def test_reused_ids(sf):
+    responses = list(as_ollama_v1(written("openai-chat", 300, cut_share=0.1), ids=5))
+    assert found(sf, inputs.joined(responses)) == truth(responses)
+
+
+@pytest.mark.parametrize("name", ["openai-chat", "openai-completions"])
+def test_concurrent_responses_are_told_apart_by_id(sf, name):
+    responses = written(name, 150)
+    assert sorted(found(sf, inputs.interleaved(responses, 16, 1))) == sorted(truth(responses))
+
+
+@pytest.mark.parametrize("name", ["anthropic", "openai-responses"])
+def test_concurrent_responses_without_ids_are_never_glued_and_complete(sf, name):
+    for seed in range(40):
+        responses = written(name, 3, seed)
+        complete = [one for one in found(sf, inputs.interleaved(responses, 2, seed)) if one[0] == "complete"]
+        assert set(complete) <= set(truth(responses)), seed
+
+
+def test_concurrent_ollama_responses_are_mixed(sf):
+    responses = list(sf.iter_responses(capture("ollama-chat-concurrent-3.ndjson")))
+    assert {problem.kind for response in responses for problem in response.problems} >= {"mixed_responses"}
+    assert "complete" not in [response.status for response in responses]
+
+
+@pytest.mark.parametrize("name", wire.WRITERS)
+def test_lost_bytes_cost_one_response_and_never_pass(sf, name):
+    rng, responses = random.Random(4), written(name, 3, mean_tokens=60)
+    for _ in range(300 if sf.ENGINE == "native" else 15):
+        chunks = list(responses[1].chunks)
+        index = rng.randrange(len(chunks))
+        if b"{" in chunks[index]:
+            record = chunks[index].rstrip()
+            chunks[index] = record[: rng.randrange(record.index(b"{") + 1, len(record))] + rng.choice((b"", b"\n"))
+            seen = found(sf, inputs.joined([responses[0], responses[1]._replace(chunks=chunks), responses[2]]))
+            assert [one for one in seen if one[0] == "complete"] == truth(responses[::2]), chunks[index]
+
+
+def test_each_response_comes_out_at_its_end(sf):
+    assembler = sf.LogAssembler()
+    for response in written("ollama-chat", 3) + written("anthropic", 3) + written("openai-chat", 3):
+        assert assembler.feed(b"".join(response.chunks[:-1])) == []
+        assert truth(assembler.feed(response.chunks[-1])) == truth([response])
+    assert assembler.close() == []
+
+
+def test_a_silent_response_is_given_up_after_1024_others(sf):
+    assembler, other = sf.LogAssembler(), capture("ollama-v1chat-nostream.json")
+    assert len(assembler.feed(b"".join(written("openai-completions", 1)[0].chunks[:2]) + other * 1023)) == 1023
+    assert [response.status for response in assembler.feed(other)] == ["complete", "truncated"]
