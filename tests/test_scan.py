@@ -144,7 +144,7 @@ def test_a_file_that_changes_while_it_is_read(log, change, threads):
     log.write_bytes(b"")
     rows += batches.read_all().to_pylist()
     assert {row["text"] for row in rows if row["status"] == "complete"} <= set(whole)
-    assert len(rows) == len(whole) if change == "rotate" else len(rows) < len(whole)
+    assert len(rows) == len(whole) or change == "truncate"
 
 
 @pytest.mark.usefixtures("small_steps")

@@ -71,33 +71,52 @@ class _ChunkFile(io.RawIOBase):
         return data
 
 
-def _library(compression: str) -> tuple[Any, tuple[type[Exception], ...]]:
-    """The module, and what it raises over corrupt data."""
-    if compression == "gzip":
-        import gzip
-        import zlib
-
-        return gzip, (gzip.BadGzipFile, zlib.error)
-    if compression == "xz":
-        import lzma
-
-        return lzma, (lzma.LZMAError,)
-    if sys.version_info >= (3, 14):
-        from compression import zstd
-    else:
-        from backports import zstd
-    return zstd, (zstd.ZstdError,)
-
-
 def _decompressed(chunks: Iterator[bytes], compression: str) -> Iterator[bytes]:
-    library, corruptions = _library(compression)
+    blocks, corruptions = _open(_ChunkFile(chunks), compression)
     try:
-        with library.open(_ChunkFile(chunks), "rb") as file:
-            yield from iter(partial(file.read1, BLOCK_BYTES), b"")
+        yield from blocks
     except EOFError as error:
         raise DecodingError(Aside("cut", kind="file_cut_short", detail=compression)) from error
     except corruptions as error:
         raise DecodingError(Aside("corrupt", kind="corrupt_file", detail=f"{compression}: {error}")) from error
+
+
+def _open(file: Any, compression: str) -> tuple[Iterator[bytes], tuple[type[Exception], ...]]:
+    """The decompressed blocks, and what reading them raises over corrupt data."""
+    if compression == "gzip":
+        import gzip
+        import zlib
+
+        return _blocks(gzip.open(file)), (gzip.BadGzipFile, zlib.error)
+    if compression == "xz":
+        import lzma
+
+        return _from_xz(file), (lzma.LZMAError,)
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+    return _blocks(zstd.open(file)), (zstd.ZstdError,)
+
+
+def _blocks(file: Any) -> Iterator[bytes]:
+    return iter(partial(file.read1, BLOCK_BYTES), b"")
+
+
+def _from_xz(file: Any) -> Iterator[bytes]:
+    # `lzma.open` takes a corrupt later stream for the end of the file, and says nothing.
+    from lzma import LZMADecompressor
+
+    data = b""
+    while data := data or file.read(io.DEFAULT_BUFFER_SIZE):
+        # Zeros may pad a stream.
+        if data := data.lstrip(b"\0"):
+            stream = LZMADecompressor()
+            while not stream.eof:
+                if stream.needs_input and not (data := data or file.read(io.DEFAULT_BUFFER_SIZE)):
+                    raise EOFError
+                yield stream.decompress(data, BLOCK_BYTES)
+                data = stream.unused_data
 
 
 def _from_utf16(chunks: Iterator[bytes]) -> Iterator[bytes]:

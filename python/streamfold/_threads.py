@@ -10,7 +10,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -38,6 +38,13 @@ def _start(job: Callable[[], T], turn: threading.Semaphore) -> Future[T]:
     return future
 
 
+def _result(future: Future[T]) -> T:
+    # polars sets a handler for Ctrl-C that makes the system resume a wait, so none may be long.
+    while not future.done():
+        wait([future], 0.1)
+    return future.result()
+
+
 def ahead(jobs: Iterable[Callable[[], T]], threads: int) -> Iterator[T]:
     """The jobs' results, in order."""
     turn, started = threading.Semaphore(threads), deque[Future[T]]()
@@ -45,9 +52,9 @@ def ahead(jobs: Iterable[Callable[[], T]], threads: int) -> Iterator[T]:
         for job in jobs:
             started.append(_start(job, turn))
             if len(started) > 2 * threads:
-                yield started.popleft().result()
+                yield _result(started.popleft())
         while started:
-            yield started.popleft().result()
+            yield _result(started.popleft())
     finally:
         for future in started:
             future.cancel()
@@ -62,6 +69,6 @@ def merged(lanes: Iterable[Iterator[T]]) -> Iterator[T]:
     started = deque(map(step, lanes))
     while started:
         lane, future = started.popleft()
-        if (item := future.result()) is not None:
+        if (item := _result(future)) is not None:
             started.append(step(lane))
             yield item

@@ -84,6 +84,13 @@ impl Fold {
         self.format == Some(Format::Gemini) && self.is_finished() && (has_usage || was_blocked)
     }
 
+    /// Blocks come one at a time and count up, so a record that breaks that order is another response's.
+    pub fn is_out_of_turn(&self, record: &Record) -> bool {
+        let current = self.last_block.filter(|_| self.is_in_block);
+        let is_early = |op: &Op| matches!(*op, Op::Block(index) if self.is_in_block || self.last_block >= Some(index));
+        record.reading.within.is_some_and(|index| Some(index) != current) || record.reading.ops.iter().any(is_early)
+    }
+
     /// Whether an error has ended it: only a few formats send more after one.
     pub fn has_failed_for_good(&self, record: &Record) -> bool {
         let goes_on = |format: Format| format.has_choices() || format == Format::OpenAiResponses;

@@ -40,6 +40,16 @@ impl Open {
     pub(super) fn offset(&self) -> u64 {
         self.fold.latest.map_or(0, |at| at.offset)
     }
+
+    /// It and those that it shadows have turned out to be concurrent.
+    #[cold]
+    pub(super) fn flag_as_mixed(&mut self, at: Position) {
+        for fold in self.shadowed.iter_mut().chain([&mut self.fold]) {
+            if !fold.problems.has("mixed_responses") {
+                fold.flag(Status::Malformed, "mixed_responses", at);
+            }
+        }
+    }
 }
 
 pub struct Log {

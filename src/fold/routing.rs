@@ -5,7 +5,7 @@ use super::log::{Key, Log, MAX_CANDIDATES, MAX_OPEN, Open, stands_alone};
 use super::problems::Status;
 use super::response::{Fold, string};
 use super::strays::{claims, suspect};
-use crate::formats::{Ending, Format, Op};
+use crate::formats::{Ending, Format};
 use crate::framing::{Action, Aside, Envelope, Following, Position, Record, Run, Sink};
 use crate::json::{same, text};
 
@@ -128,8 +128,8 @@ impl Log {
         if let Some(journal) = open.journal.as_mut().filter(|_| open.fold.size <= self.limit) {
             journal.add(record, &open.fold.pending, since < self.overtaking_offset);
         }
-        if !open.shadowed.is_empty() {
-            check_block_order(&mut open.fold, record);
+        if !open.shadowed.is_empty() && open.fold.is_out_of_turn(record) {
+            open.flag_as_mixed(record.at);
         }
         open.ends_seen = self.ends;
         open.fold.apply(record, self.limit, None);
@@ -222,11 +222,7 @@ impl Log {
     /// A delta has followed the end of a response that began while others were open: they were concurrent.
     fn resume_shadowed(&mut self, record: &Record) {
         let Some(open) = self.open.values_mut().next_back() else { return };
-        for fold in
-            open.shadowed.iter_mut().chain([&mut open.fold]).filter(|fold| !fold.problems.has("mixed_responses"))
-        {
-            fold.flag(Status::Malformed, "mixed_responses", record.at);
-        }
+        open.flag_as_mixed(record.at);
         if let Some(earlier) = open.shadowed.pop() {
             let ended = std::mem::replace(&mut open.fold, earlier);
             self.give(ended, record.at);
@@ -248,6 +244,10 @@ impl Log {
             if shadowed.len() > MAX_CANDIDATES {
                 self.give(shadowed.remove(0), record.at);
             }
+        } else if old.fold.has_ended && old.fold.problems.has("mixed_responses") {
+            // Those that it was mixed with may go on during the next.
+            shadowed = std::mem::take(&mut old.shadowed);
+            self.retire(old, None);
         } else if old.fold.is_settled() {
             self.open.insert(key.clone(), old);
         } else {
@@ -306,13 +306,5 @@ impl Log {
         if self.open.len() > MAX_OPEN {
             self.retire_oldest();
         }
-    }
-}
-
-/// Blocks count up within a response, so one that does not is another's.
-#[cold]
-fn check_block_order(fold: &mut Fold, record: &Record) {
-    if record.reading.ops.iter().any(|op| matches!(*op, Op::Block(index) if fold.last_block >= Some(index))) {
-        fold.flag(Status::Malformed, "mixed_responses", record.at);
     }
 }

@@ -23,8 +23,8 @@ pub fn read_event(record: Value, name: &[u8], out: &mut Reading) {
         }
         b"content_block_delta" => read_delta(record, out),
         b"content_block_stop" => {
-            let index = out.index(record, "index");
-            out.push(Op::CloseCall(index));
+            out.within = out.index(record, "index");
+            out.push(Op::CloseCall(out.within));
         }
         b"message_delta" => {
             out.finish(record.get("delta").get("stop_reason"));
@@ -72,13 +72,14 @@ fn read_block(block: Value, key: Option<i64>, out: &mut Reading) {
 
 fn read_delta(record: Value, out: &mut Reading) {
     let delta = record.get("delta");
+    out.within = out.index(record, "index");
     out.expect(delta, Kind::Object, "delta");
     match &*delta.get("type").text() {
         b"text_delta" => out.add(Channel::Text, delta, "text"),
         b"thinking_delta" => out.add(Channel::Thinking, delta, "thinking"),
         b"input_json_delta" => {
-            let (key, arguments) = (out.index(record, "index"), out.string(delta, "partial_json"));
-            out.push(Op::Call(CallPiece { key, arguments, ..CallPiece::default() }));
+            let arguments = out.string(delta, "partial_json");
+            out.push(Op::Call(CallPiece { key: out.within, arguments, ..CallPiece::default() }));
         }
         _ => out.keep("delta", delta),
     }

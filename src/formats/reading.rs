@@ -166,6 +166,8 @@ pub struct Reading {
     /// It names its type, as an event does.
     pub is_typed: bool,
     pub is_ping: bool,
+    /// The block that it continues or closes.
+    pub within: Option<i64>,
     pub ending: Ending,
     pub ops: Vec<Op>,
 }

@@ -43,6 +43,14 @@ def is_settled(fold: Fold) -> bool:
     return fold.format == "gemini" and fold.is_finished and (has_usage or was_blocked)
 
 
+def is_out_of_turn(fold: Fold, record: Record) -> bool:
+    """Blocks come one at a time and count up, so a record that breaks that order is another response's."""
+    last, started = fold.last_block, [op[1] for op in record.reading.ops if op[0] == "block"]
+    if started:
+        return fold.is_in_block or (last is not None and last >= started[0])
+    return record.reading.within not in (None, last if fold.is_in_block else None)
+
+
 def has_failed_for_good(fold: Fold, record: Record) -> bool:
     """Whether an error has ended it: only a few formats send more after one."""
     may_go_on = record.envelope == "event" and fold.format in (None, "openai-responses", *WITH_CHOICES)

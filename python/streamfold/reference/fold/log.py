@@ -47,6 +47,12 @@ class Open:
     def offset(self) -> int:
         return self.fold.latest.offset if self.fold.latest else 0
 
+    def flag_as_mixed(self, at: Position) -> None:
+        """It and those that it shadows have turned out to be concurrent."""
+        for fold in (*self.shadowed, self.fold):
+            if not fold.problems.has("mixed_responses"):
+                fold.flag(Status.MALFORMED, "mixed_responses", at)
+
 
 def stands_alone(lobby: Fold) -> bool:
     """Whether what came outside any response is worth a response of its own."""

@@ -70,10 +70,8 @@ class Router(Log):
         if entry.journal is not None and fold.size <= self.limit:
             is_seam = fold.latest is not None and entry.offset < self.overtaking_offset
             entry.journal.append(window.Entry(record, list(fold.pending), is_seam))
-        # Blocks count up within a response, so one that does not is another's.
-        blocks = [op[1] for op in record.reading.ops if op[0] == "block"]
-        if entry.shadowed and blocks and fold.last_block is not None and fold.last_block >= blocks[0]:
-            fold.flag(Status.MALFORMED, "mixed_responses", record.at)
+        if entry.shadowed and boundary.is_out_of_turn(fold, record):
+            entry.flag_as_mixed(record.at)
         entry.ends_seen = self.ends
         fold.apply(record, self.limit)
         if fold.has_ended or boundary.has_failed_for_good(fold, record):
@@ -137,9 +135,7 @@ class Router(Log):
 
     def _resume_shadowed(self, entry: Open, record: Record) -> None:
         """A delta has followed the end of a response that began while others were open: they were concurrent."""
-        for fold in (*entry.shadowed, entry.fold):
-            if not fold.problems.has("mixed_responses"):
-                fold.flag(Status.MALFORMED, "mixed_responses", record.at)
+        entry.flag_as_mixed(record.at)
         self.give(entry.fold, record.at)
         entry.fold = entry.shadowed.pop()
 
@@ -151,6 +147,10 @@ class Router(Log):
             shadowed = [*self.open.pop(key).shadowed, old.fold]
             if len(shadowed) > MAX_CANDIDATES:
                 self.give(shadowed.pop(0), record.at)
+        elif old.fold.has_ended and old.fold.problems.has("mixed_responses"):
+            # Those that it was mixed with may go on during the next.
+            shadowed, old.shadowed = old.shadowed, []
+            self.retire(self.open.pop(key), None)
         elif not boundary.is_settled(old.fold):
             self.retire(self.open.pop(key), None)
         self._begin(key, record)

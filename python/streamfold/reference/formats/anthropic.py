@@ -29,7 +29,8 @@ def read_event(record: Any, name: str, out: Reading) -> None:
         case "content_block_delta":
             _read_delta(record, out)
         case "content_block_stop":
-            out.push("close_call", out.index(record, "index"))
+            out.within = out.index(record, "index")
+            out.push("close_call", out.within)
         case "message_delta":
             out.offer("finish", get(record, "delta", "stop_reason"))
             _read_usage(get(record, "usage"), out)
@@ -65,7 +66,7 @@ def _read_block(block: Any, key: int | None, out: Reading) -> None:
 
 
 def _read_delta(record: Any, out: Reading) -> None:
-    delta = get(record, "delta")
+    delta, out.within = get(record, "delta"), out.index(record, "index")
     out.expect(delta, dict, "delta")
     match text(delta, "type"):
         case "text_delta":
@@ -73,7 +74,7 @@ def _read_delta(record: Any, out: Reading) -> None:
         case "thinking_delta":
             out.add("thinking", delta, "thinking")
         case "input_json_delta":
-            out.push("call", CallPiece(key=out.index(record, "index"), arguments=out.string(delta, "partial_json")))
+            out.push("call", CallPiece(key=out.within, arguments=out.string(delta, "partial_json")))
         case _:
             out.offer("keep", "delta", delta)
 

@@ -63,6 +63,8 @@ class Reading:
     is_typed: bool = False
     """It names its type, as an event does."""
     is_ping: bool = False
+    within: int | None = None
+    """The block that it continues or closes."""
     ending: Literal["no", "marker", "if_whole_body"] = "no"
     """A whole body has no marker: it has ended if every choice has finished."""
     ops: list[tuple[Any, ...]] = field(default_factory=list)
