@@ -11,7 +11,7 @@ from itertools import islice
 import mutations
 import pytest
 from cases import CAPTURES, capture
-from test_logs import as_ollama_v1, written
+from test_logs import as_ollama_v1, cuts_apart, written
 
 import streamfold
 from benchmarks import inputs, wire
@@ -33,7 +33,7 @@ def in_order(path):
 @pytest.fixture
 def log(tmp_path):
     path = tmp_path / "log.ndjson"
-    path.write_bytes(inputs.joined(written("ollama-chat", 300, cut_share=0.1)))
+    path.write_bytes(inputs.joined(cuts_apart(written("ollama-chat", 400, cut_share=0.1))[:300]))
     return path
 
 

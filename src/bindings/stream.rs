@@ -23,17 +23,22 @@ impl Iterator for Batches {
         Python::try_attach(|py| {
             let batch =
                 self.batches.bind(py).clone().next()?.and_then(|batch| Ok(batch.cast::<Batch>()?.get().0.clone()));
-            Some(batch.map_err(|error| {
-                if error.is_instance_of::<PyKeyboardInterrupt>(py) {
-                    // SAFETY: it may be called from any thread. The consumer raises its own type of
-                    // error, so the interrupt is armed again for the caller to see.
-                    unsafe { pyo3::ffi::PyErr_SetInterrupt() };
-                }
-                ArrowError::ExternalError(error.to_string().replace('\0', " ").into())
-            }))
+            Some(batch.map_err(|error| for_consumer(py, error)))
         })
         .unwrap_or_else(|| Some(Err(ArrowError::ExternalError("Python is shutting down".into()))))
     }
+}
+
+/// The consumer raises its own type of error, so an interrupt is armed again for the caller to see.
+fn for_consumer(py: Python<'_>, error: PyErr) -> ArrowError {
+    let (message, is_interrupt) = (error.to_string(), error.is_instance_of::<PyKeyboardInterrupt>(py));
+    // Any Python code that runs once it is armed would swallow it, and dropping an error may run some.
+    drop(error);
+    if is_interrupt {
+        // SAFETY: it may be called from any thread, at any time.
+        unsafe { pyo3::ffi::PyErr_SetInterrupt() };
+    }
+    ArrowError::ExternalError(message.replace('\0', " ").into())
 }
 
 impl RecordBatchReader for Batches {
