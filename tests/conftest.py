@@ -3,6 +3,7 @@ from hypothesis import HealthCheck, settings
 
 import streamfold
 import streamfold.reference
+from server import serving
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck)
@@ -14,3 +15,9 @@ pytest.register_assert_rewrite("cases", "agreement")
 @pytest.fixture(params=[streamfold, streamfold.reference], ids=["native", "reference"])
 def sf(request):
     return request.param
+
+
+@pytest.fixture
+def server():
+    with serving() as running:
+        yield running

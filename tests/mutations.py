@@ -4,9 +4,8 @@ import re
 from functools import cache
 from itertools import islice
 
-from cases import TESTS
-
 from benchmarks import inputs, wire
+from cases import TESTS
 
 _VALUE = re.compile(rb'(?<=:) ?(?:"(?:[^"\\]|\\.)*"|[-\d.e]+|null|true|false|\[\]|\{\})')
 _VALUES = (

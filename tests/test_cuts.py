@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 
 import pytest
-from cases import CAPTURES
 
 import streamfold
+from cases import CAPTURES
 
 RECORDED = os.environ.get("STREAMFOLD_RECORDED")
 FILES = sorted([*CAPTURES.iterdir(), *(Path(RECORDED).glob("*/*.[sjn]*") if RECORDED else [])])

@@ -5,9 +5,9 @@ import re
 from itertools import islice, pairwise
 
 import pytest
-from cases import capture
 
 from benchmarks import inputs, wire
+from cases import capture
 
 
 def written(name, count, seed=1, **options):

@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 
 import pytest
-from cases import CAPTURES, TESTS
 
 import streamfold
+from cases import CAPTURES, TESTS
 
 pydantic = pytest.importorskip("pydantic")
 anthropic = pytest.importorskip("anthropic.types.beta")

@@ -3,12 +3,12 @@
 import json
 import random
 
-import agreement
-import mutations
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import agreement
+import mutations
 import streamfold
 from streamfold import MalformedError
 

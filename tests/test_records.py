@@ -6,8 +6,8 @@ import pickle
 import sys
 
 import pytest
-from cases import in_pieces
 
+from cases import in_pieces
 from streamfold import Event, LimitError, MalformedError, TruncatedError
 
 if sys.version_info >= (3, 14):
@@ -34,7 +34,7 @@ def test_every_kind_of_source(sf, tmp_path):
         buffers = [LINES, bytearray(LINES), memoryview(LINES), io.BytesIO(LINES), map(bytearray, in_pieces(LINES, 999))]
         for source in [*buffers, path, str(path), binary, text, raw]:
             assert list(sf.iter_ndjson(source)) == VALUES
-        assert not (binary.closed or text.closed or raw.closed)
+        assert not any(file.closed for file in (binary, text, raw))
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,9 @@ import random
 from datetime import datetime, timezone
 
 import pytest
-from cases import TESTS, capture, in_pieces, listed
 
 from benchmarks import answers, wire
+from cases import TESTS, capture, in_pieces, listed
 from streamfold import Delta, LimitError, MalformedError, TruncatedError
 
 ANSWER = answers.Answer(
@@ -122,7 +122,7 @@ def test_a_second_response_points_to_iter_responses(sf):
 
 def test_an_assembler_for_a_gateway(sf):
     assembler = sf.Assembler(http_status=200, deltas=False)
-    assert not any([assembler.feed(chunk) for chunk in in_pieces(stream_of("openai-chat"), 9)])
+    assert not any(assembler.feed(chunk) for chunk in in_pieces(stream_of("openai-chat"), 9))
     assert (assembler.done, assembler.response.usage.prompt_tokens) == (True, 12)
     failed = sf.Assembler(http_status=502)
     assert failed.feed(b"<html><title>Bad Gateway</title>\n\xff{") + failed.close() == []

@@ -8,15 +8,15 @@ import threading
 import time
 from itertools import islice
 
-import mutations
 import pytest
-from cases import CAPTURES, capture
-from test_logs import as_ollama_v1, cuts_apart, written
 
+import mutations
 import streamfold
 from benchmarks import inputs, wire
+from cases import CAPTURES, capture
 from streamfold import _logs, _split
 from streamfold._columns import COLUMNS, row_of
+from test_logs import as_ollama_v1, cuts_apart, written
 
 pyarrow = pytest.importorskip("pyarrow")
 

@@ -3,9 +3,9 @@
 import pickle
 
 import pytest
+
 from agreement import described
 from cases import assert_log_matches, in_pieces, listed
-
 from streamfold import MalformedError, ServerError, StreamfoldError, TruncatedError
 
 RAISED = {"truncated": TruncatedError, "malformed": MalformedError, "error": ServerError}

@@ -35,13 +35,12 @@ def _input(name: str) -> Any:
         return QuietFile(name)
     if not sys.stdin.isatty():
         return sys.stdin.buffer
-    keys = "Ctrl-Z and Enter" if sys.platform == "win32" else "Ctrl-D"
-    print(f"Paste a stream, then press {keys}.", file=sys.stderr, flush=True)
     return _read_paste()
 
 
 def _read_paste() -> bytes:
     if sys.platform == "win32":
+        print("Paste a stream, then press Ctrl-Z and Enter.", file=sys.stderr, flush=True)
         return sys.stdin.buffer.read()
     import termios
 
@@ -53,6 +52,7 @@ def _read_paste() -> bytes:
     termios.tcsetattr(sys.stdin, termios.TCSANOW, raw)
     pasted = bytearray()
     try:
+        print("Paste a stream, then press Ctrl-D.", file=sys.stderr, flush=True)
         while not pasted.endswith(b"\x04") and (chunk := os.read(sys.stdin.fileno(), 65536)):
             pasted += chunk
     finally:

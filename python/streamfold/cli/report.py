@@ -51,12 +51,15 @@ class Reporter:
             self._console.print(Padding(Text(visible(text), style), (0, 0, 0, 2), expand=False))
 
     def _problems(self, response: Response) -> None:
+        lines: dict[tuple[str, str, str], list[str]] = {}
+        for kind, severity, message, line, _ in response.problems:
+            lines.setdefault((kind, severity, message), []).append(str(line))
         rows = [
             (
-                Text(problem.severity, _COLOURS.get(problem.severity, "cyan")),
-                Text.assemble(one_line(problem.message), (f" [{problem.kind}, line {problem.line}]", "dim")),
+                Text(severity, _COLOURS.get(severity, "cyan")),
+                Text.assemble(one_line(message), (f" [{kind}, line{'s' * (len(at) > 1)} {', '.join(at)}]", "dim")),
             )
-            for problem in response.problems
+            for (kind, severity, message), at in lines.items()
         ]
         if rows:
             self._heading("Problems")
