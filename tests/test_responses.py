@@ -144,3 +144,10 @@ def test_a_request_header_is_never_quoted(sf, data, case):
     data = data.replace(b"\n> ", b"\n> Authorization: Bearer sk-SECRET\r\n> ", 1)
     for variant in (data, data.replace(b"> Auth", b"Auth"), data[: data.index(b"SECRET") + 6], b'{"a":' + data):
         assert "SECRET" not in repr([response.to_dict() for response in sf.iter_responses(variant)])
+
+
+def test_half_a_surrogate_pair_is_sent_before_a_fault_raises(sf):
+    stream, texts = sf.stream(rb'{"response":"a\ud83d","done":false}' + b"\n{oops}\n"), []
+    with pytest.raises(MalformedError):
+        texts.extend(delta.text for delta in stream)
+    assert "".join(texts) == stream.response.text == "a\ufffd"

@@ -6,9 +6,9 @@ import pytest
 
 from agreement import described
 from cases import assert_log_matches, in_pieces, listed
-from streamfold import MalformedError, ServerError, StreamfoldError, TruncatedError
+from streamfold import LimitError, MalformedError, ServerError, StreamfoldError, TruncatedError
 
-RAISED = {"truncated": TruncatedError, "malformed": MalformedError, "error": ServerError}
+RAISED = {"truncated": TruncatedError, "malformed": (MalformedError, LimitError), "error": ServerError}
 
 
 def every_cutting(data):

@@ -14,7 +14,7 @@ import streamfold
 from streamfold import Response, StreamfoldError
 from streamfold._engine import MAX_RECORD_BYTES, limits
 from streamfold._sources import QuietFile, Source
-from streamfold.cli.terminal import as_json, complain, visible
+from streamfold.cli.terminal import as_json, complain, console, visible
 
 
 def run(arguments: Namespace) -> int:
@@ -78,7 +78,7 @@ def _responses(source: Source, preview: Callable[[bytes], None] | None) -> Itera
 def _reporter() -> Callable[[Response], bool]:
     from streamfold.cli.report import Reporter
 
-    return Reporter().show
+    return Reporter(console()).show
 
 
 def _json(response: Response) -> bool:

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from rich.console import Console
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
 from streamfold import Response, StreamfoldError
-from streamfold.cli.terminal import as_json, console, one_line, visible
+from streamfold.cli.terminal import as_json, one_line, visible
 
 _COLOURS = {"complete": "green", "truncated": "yellow", "malformed": "red", "error": "red", "warning": "yellow"}
 
 
 class Reporter:
-    def __init__(self) -> None:
-        self._console = console()
+    def __init__(self, console: Console) -> None:
+        self._console = console
         self._count = 0
 
     def show(self, response: Response) -> bool:
