@@ -133,7 +133,7 @@ pub fn check_folding(data: &[u8], chunk_size: usize, limit: usize) {
             false => (data.len(), None),
         });
         one.close(None);
-        folds.push(Box::new(one.single.response(Position::START)));
+        folds.push(Box::new(one.single.response()));
         folds.iter().map(|fold| describe(fold)).collect::<Vec<_>>()
     };
     assert_eq!(read_all(chunk_size, Cache::default), read_all(usize::MAX, Cache::without_layouts));

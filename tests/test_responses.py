@@ -151,3 +151,8 @@ def test_half_a_surrogate_pair_is_sent_before_a_fault_raises(sf):
     with pytest.raises(MalformedError):
         texts.extend(delta.text for delta in stream)
     assert "".join(texts) == stream.response.text == "a\ufffd"
+
+
+def test_an_empty_response_has_one_position_however_it_is_cut(sf):
+    data = b"data: [DONE]\r\n\r\n"
+    assert sf.collect([data], check=False) == sf.collect(in_pieces(data, 1), check=False)

@@ -68,7 +68,7 @@ impl OneResponse {
     }
 
     pub fn response<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        state::response(py, Box::new(self.reader.single.response(self.reader.documents.at)))
+        state::response(py, Box::new(self.reader.single.response()))
     }
 }
 

@@ -69,15 +69,15 @@ impl Single {
         self.send_the_rest();
     }
 
-    /// The response so far. `here` is how far the input has been read.
-    pub fn response(&self, here: Position) -> Fold {
+    /// The response so far.
+    pub fn response(&self) -> Fold {
         let mut fold = self.fold.clone();
         let may_go_on = self.is_halted || !self.is_done();
         if !self.is_done() {
             // Until the next record or the end, only corruption is known to be a fault.
             fold.pending.retain(|flaw| flaw.aside.action == Action::Corrupt);
         }
-        fold.conclude(may_go_on, here);
+        fold.conclude(may_go_on, Position::START);
         fold
     }
 

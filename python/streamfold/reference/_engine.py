@@ -88,7 +88,7 @@ class Decoder:
 
     def response(self) -> Response:
         assert isinstance(self._machine, ResponseReader)
-        return Response(self._machine.single.state(self._input.at))
+        return Response(self._machine.single.state())
 
     def is_done(self) -> bool:
         assert isinstance(self._machine, ResponseReader)

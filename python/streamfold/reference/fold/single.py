@@ -52,15 +52,15 @@ class Single:
         self._is_closed = True
         self.send_the_rest()
 
-    def state(self, here: Position) -> State:
-        """The response so far. `here` is how far the input has been read."""
+    def state(self) -> State:
+        """The response so far."""
         # The verdict changes only these.
         fold = copy.copy(self._fold)
         fold.problems, fold.figures = copy.deepcopy((fold.problems, fold.figures))
         if not self.is_done:
             # Until the next record or the end, only corruption is known to be a fault.
             fold.pending = [flaw for flaw in fold.pending if flaw.aside.action == "corrupt"]
-        return conclude(fold, self._is_halted or not self.is_done, here)
+        return conclude(fold, self._is_halted or not self.is_done, Position(1, 0))
 
     def record(self, record: Record) -> None:
         fold, reading = self._fold, record.reading
