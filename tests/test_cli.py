@@ -31,7 +31,8 @@ def run(capsys, monkeypatch):
 @pytest.fixture
 def saying(tmp_path):
     def write(*texts, model="m"):
-        records = ({"model": model, "message": {"role": "assistant", "content": text}, "done": True} for text in texts)
+        end = {"done": True, "done_reason": "stop"}
+        records = ({"model": model, "message": {"role": "assistant", "content": text}, **end} for text in texts)
         (path := tmp_path / "said.ndjson").write_text("".join(json.dumps(record) + "\n" for record in records))
         return path
 

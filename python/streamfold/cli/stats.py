@@ -13,7 +13,12 @@ from streamfold.cli.tally import Tally, by_model, name_of
 from streamfold.cli.terminal import as_json, console, one_line
 
 _HEADINGS = "Responses,Complete,At limit,Truncated,Error,Malformed,Prompt tokens,Output tokens,Mean tokens/s,p50,p95"
-_WIDE = 132
+# A narrow terminal gets the same columns in several tables.
+_COLUMNS_FROM_WIDTH = {
+    132: [range(11)],
+    76: [range(6), range(6, 11)],
+    0: [range(3), range(3, 6), range(6, 8), range(8, 11)],
+}
 _PROBLEMS_SHOWN = 3
 
 
@@ -73,15 +78,7 @@ def _print(tallies: list[Tally]) -> None:
             collapse_padding=True,
         )
 
-    # A narrow terminal gets the same columns in several tables.
-    groups = (
-        [range(11)]
-        if out.width >= _WIDE
-        else [range(6), range(6, 11)]
-        if out.width >= 76
-        else [range(3), range(3, 6), range(6, 8), range(8, 11)]
-    )
-    for group in groups:
+    for group in next(groups for width, groups in _COLUMNS_FROM_WIDTH.items() if out.width >= width):
         figures = table(
             *(Column(headings[index].replace(" tokens", "\ntokens"), justify="right", no_wrap=True) for index in group)
         )
