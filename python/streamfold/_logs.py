@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import math
 import os
 import threading
 from collections import deque
@@ -81,7 +82,9 @@ def _reader(file: io.FileIO) -> Callable[[int, int], bytes]:
 
 def _read_split(plain: _split.PlainFile, file: io.FileIO, threads: int) -> Iterator[Piece]:
     size, done = os.fstat(file.fileno()).st_size, 0
-    step = max(MIN_STEP_BYTES, min(STEP_BYTES, size // (4 * threads)))
+    # Each thread gets as many stretches as the others, so that all finish together.
+    rounds = max(2, math.ceil(size / (STEP_BYTES * threads)))
+    step = max(MIN_STEP_BYTES, size // (rounds * threads))
     jobs = (stretch.read for stretch in _split.stretches_of(plain, size, step))
     for stretch in _split.in_order(_threads.ahead(jobs, threads)):
         yield Piece(label_of(str(file.name)), stretch.take(), stretch.position - done)

@@ -19,9 +19,9 @@ from streamfold._engine import Engine, Limits, Part, Rows
 from streamfold._files import MARKS
 from streamfold._sources import interruption_for
 
-_WARM_UP_BYTES = 384 * 1024
+_WARM_UP_BYTES = 64 * 1024
 _SEARCH_BYTES = 2 * 2**20
-_PROBE_BLOCK_BYTES = 128 * 1024
+_PROBE_BLOCK_BYTES = 64 * 1024
 _FORGOTTEN_AFTER_ENDS = 2 * 1024 + 64
 """A silent response is given up after 1,024 ends, and its id is remembered for as many again."""
 _MAX_LOOKAHEAD = 64
@@ -146,9 +146,11 @@ def stretches_of(file: PlainFile, size: int, step: int) -> Iterator[Stretch]:
 
 def _probe(file: PlainFile, offset: int, reach: int) -> Mark:
     start = offset - min(reach, _WARM_UP_BYTES)
-    part = file.engine.Part(file.limits, start)
     try:
-        part.feed(file.read(start, offset - start))
+        warm_up = file.read(start, offset - start)
+        line_start = warm_up.find(b"\n") + 1
+        part = file.engine.Part(file.limits, start + line_start)
+        part.feed(warm_up[line_start:])
         end = offset + min(reach, _SEARCH_BYTES)
         for at in range(offset, end, _PROBE_BLOCK_BYTES):
             used = part.feed_to_seam(file.read(at, min(_PROBE_BLOCK_BYTES, end - at)))

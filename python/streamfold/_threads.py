@@ -1,7 +1,7 @@
 """Runs short jobs ahead of their consumer.
 
-Each job has a thread of its own, and there is no pool. So a consumer that stops pulling, or is interrupted,
-leaves no thread behind, and a fork inherits no lock.
+Each reading has a pool of its own, whose threads end soon after they fall idle. So a consumer that stops
+pulling, or is interrupted, leaves no thread behind, and a fork inherits no lock.
 """
 
 from __future__ import annotations
@@ -11,9 +11,12 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, wait
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
+
+_IDLE_SECONDS = 0.1
+"""Long enough to outlast a slow consumer: each new thread may get a heap of its own, which costs memory."""
 
 
 def count(threads: int | None) -> int:
@@ -24,18 +27,47 @@ def count(threads: int | None) -> int:
     return threads
 
 
-def _start(job: Callable[[], T], turn: threading.Semaphore) -> Future[T]:
-    def run() -> None:
-        with turn:
+class _Pool:
+    def __init__(self, threads: int) -> None:
+        self._changed, self._vacancies = threading.Condition(), threads
+        self._waiting = deque[tuple[Callable[[], Any], Future[Any]]]()
+
+    def submit(self, job: Callable[[], T]) -> Future[T]:
+        future: Future[T] = Future()
+        with self._changed:
+            self._waiting.append((job, future))
+            self._changed.notify()
+            is_vacant = self._vacancies > 0
+            self._vacancies -= is_vacant
+        if is_vacant:
+            threading.Thread(target=self._work, name="streamfold", daemon=True).start()
+        return future
+
+    def help_until(self, awaited: Future[T]) -> T:
+        """Runs waiting jobs in the caller's thread, as long as that future has no result."""
+        while not awaited.done():
+            with self._changed:
+                if not self._waiting:
+                    break
+                job, future = self._waiting.popleft()
+            future.set_result(job())
+        return _result(awaited)
+
+    def cancel(self) -> None:
+        with self._changed:
+            self._waiting.clear()
+
+    def _work(self) -> None:
+        while True:
+            with self._changed:
+                if not self._changed.wait_for(lambda: self._waiting, _IDLE_SECONDS):
+                    self._vacancies += 1
+                    return
+                job, future = self._waiting.popleft()
             try:
-                if future.set_running_or_notify_cancel():
-                    future.set_result(job())
+                future.set_result(job())
             except BaseException as error:
                 future.set_exception(error)
-
-    future: Future[T] = Future()
-    threading.Thread(target=run, name="streamfold", daemon=True).start()
-    return future
 
 
 def _result(future: Future[T]) -> T:
@@ -46,25 +78,25 @@ def _result(future: Future[T]) -> T:
 
 
 def ahead(jobs: Iterable[Callable[[], T]], threads: int) -> Iterator[T]:
-    """The jobs' results, in order."""
-    turn, started = threading.Semaphore(threads), deque[Future[T]]()
+    """The jobs' results, in order. The consumer is one of the threads, so that none waits for a core with the GIL held."""
+    pool, started = _Pool(threads - 1), deque[Future[T]]()
     try:
         for job in jobs:
-            started.append(_start(job, turn))
+            started.append(pool.submit(job))
             if len(started) > 2 * threads:
-                yield _result(started.popleft())
+                yield pool.help_until(started.popleft())
         while started:
-            yield _result(started.popleft())
+            yield pool.help_until(started.popleft())
     finally:
-        for future in started:
-            future.cancel()
+        pool.cancel()
 
 
-def merged(lanes: Iterable[Iterator[T]]) -> Iterator[T]:
+def merged(lanes: list[Iterator[T]]) -> Iterator[T]:
     """The items of all the lanes, none of which may be `None`. Each lane works on its next item meanwhile."""
+    pool = _Pool(len(lanes))
 
     def step(lane: Iterator[T]) -> tuple[Iterator[T], Future[T | None]]:
-        return lane, _start(lambda: next(lane, None), threading.Semaphore())
+        return lane, pool.submit(lambda: next(lane, None))
 
     started = deque(map(step, lanes))
     while started:
