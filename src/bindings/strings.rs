@@ -5,7 +5,9 @@ use std::hint::select_unpredictable;
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
-use wide::i8x16;
+#[cfg(target_arch = "x86_64")]
+use wide::bytemuck::cast;
+use wide::{i8x16, u8x16};
 
 use super::Object;
 use crate::json::{ESCAPED, NON_ASCII, Token, same, text};
@@ -38,22 +40,22 @@ pub unsafe fn from_ascii<'py>(py: Python<'py>, text: &[u8]) -> Object<'py> {
 /// # Safety
 /// `text` must be UTF-8, surrogates allowed, and `out` must have room for its characters.
 #[inline(always)]
-unsafe fn decode<T>(text: &[u8], mut out: *mut T, unit: impl Fn(u32) -> T) {
+unsafe fn decode<T>(text: &[u8], mut out: *mut T, shuffle: impl Shuffle, unit: impl Fn(u32) -> T) {
     // No branch depends on a character's width, which in most languages cannot be predicted. The four bytes
     // from each lead byte on are gathered first, and then decoded in vectors.
-    let (mut words, mut last) = ([0; 320], [0x80; 68]);
+    let (mut words, mut last) = ([[0; 4]; 320], [0x80; 72]);
     for batch in (0..text.len()).step_by(words.len() - 64) {
         let mut count = 0;
         for start in (batch..text.len().min(batch + words.len() - 64)).step_by(64) {
             let rest = &text[start..];
-            let window = rest.first_chunk::<68>().unwrap_or_else(|| {
-                last = [0x80; 68];
+            let window = rest.first_chunk::<72>().unwrap_or_else(|| {
+                last = [0x80; 72];
                 last[..rest.len()].copy_from_slice(rest);
                 &last
             });
-            count += gather(window, words[count..].first_chunk_mut().expect("a batch leaves room"));
+            count += gather(window, words[count..].first_chunk_mut().expect("a batch leaves room"), shuffle);
         }
-        for (index, &word) in words[..count].iter().enumerate() {
+        for (index, word) in words[..count].iter().copied().map(u32::from_le_bytes).enumerate() {
             let two = word << 6 | word >> 8 & 0x3F;
             let three = two << 6 | word >> 16 & 0x3F;
             let four = (three & 0x7FFF) << 6 | word >> 24 & 0x3F;
@@ -67,23 +69,35 @@ unsafe fn decode<T>(text: &[u8], mut out: *mut T, unit: impl Fn(u32) -> T) {
     }
 }
 
+/// For each pattern of lead bytes among eight, the places of the four bytes from each of them on.
+static PICKS: [[[u8; 16]; 2]; 256] = {
+    let (mut table, mut leads) = ([[[0; 16]; 2]; 256], 0_usize);
+    while leads < 256 {
+        let (mut rest, mut at) = (leads, 0);
+        while rest != 0 {
+            table[leads][at / 16][at % 16] = (rest.trailing_zeros() as usize + at % 4) as u8;
+            at += 1;
+            rest &= if at % 4 == 0 { rest - 1 } else { rest };
+        }
+        leads += 1;
+    }
+    table
+};
+
+/// Picks among the first sixteen bytes by the second.
+trait Shuffle: Fn([u8; 16], [u8; 16]) -> [u8; 16] + Copy {}
+impl<F: Fn([u8; 16], [u8; 16]) -> [u8; 16] + Copy> Shuffle for F {}
+
 /// Copies the four bytes at each lead byte among the first 64, and returns how many there are.
 #[inline(always)]
-fn gather(window: &[u8; 68], words: &mut [u32; 64]) -> usize {
-    let mut leads = window.as_chunks::<16>().0.iter().rev().fold(0, |mask, bytes| {
-        let is_lead = i8x16::from_array(bytes.map(|byte| byte as i8)).simd_gt(i8x16::splat(-0x41));
-        mask << 16 | u64::from(is_lead.to_bitmask())
-    });
-    let count = leads.count_ones() as usize;
-    if count == 64 && window[63] < 0x80 {
-        words.iter_mut().zip(window).for_each(|(word, &byte)| *word = byte.into());
-        return count;
-    }
-    for group in words.as_chunks_mut::<8>().0.iter_mut().take(count.div_ceil(8)) {
-        for word in group {
-            *word = u32::from_le_bytes(*window[leads.trailing_zeros() as usize..].first_chunk().expect("it is wider"));
-            leads &= leads.wrapping_sub(1);
-        }
+fn gather(window: &[u8; 72], words: &mut [[u8; 4]; 64], shuffle: impl Shuffle) -> usize {
+    let mut count = 0;
+    for at in (0..64).step_by(8) {
+        let bytes = *window[at..].first_chunk().expect("the window is wider");
+        let leads = i8x16::from_array(bytes.map(|byte: u8| byte as i8)).simd_gt(i8x16::splat(-0x41)).to_bitmask() as u8;
+        let picked = PICKS[usize::from(leads)].map(|picks| shuffle(bytes, picks));
+        words[count..count + 8].as_flattened_mut().copy_from_slice(picked.as_flattened());
+        count += leads.count_ones() as usize;
     }
     count
 }
@@ -92,23 +106,26 @@ fn gather(window: &[u8; 68], words: &mut [u32; 64]) -> usize {
 /// `text` must be UTF-8, in which surrogates are allowed.
 unsafe fn from_utf8<'py>(py: Python<'py>, text: &[u8]) -> Object<'py> {
     #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi1") && is_x86_feature_detected!("popcnt") {
-        #[target_feature(enable = "avx2,bmi1,popcnt")]
+    if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("popcnt") {
+        #[target_feature(enable = "avx2,popcnt")]
         unsafe fn with_wide_vectors<'py>(py: Python<'py>, text: &[u8]) -> Object<'py> {
+            // `wide` picks its instructions when it is compiled, and the oldest x86-64 has no shuffle.
+            let shuffle = |bytes, picks| cast(std::arch::x86_64::_mm_shuffle_epi8(cast(bytes), cast(picks)));
             // SAFETY: the caller vouches for the text.
-            unsafe { measure_and_decode(py, text) }
+            unsafe { measure_and_decode(py, text, shuffle) }
         }
         // SAFETY: the CPU has these features, and the caller vouches for the text.
         return unsafe { with_wide_vectors(py, text) };
     }
+    let shuffle = |bytes, picks| u8x16::from_array(bytes).shuffle(u8x16::from_array(picks)).to_array();
     // SAFETY: the caller vouches for the text.
-    unsafe { measure_and_decode(py, text) }
+    unsafe { measure_and_decode(py, text, shuffle) }
 }
 
 /// # Safety
 /// As for `from_utf8`.
 #[inline(always)]
-unsafe fn measure_and_decode<'py>(py: Python<'py>, text: &[u8]) -> Object<'py> {
+unsafe fn measure_and_decode<'py>(py: Python<'py>, text: &[u8], shuffle: impl Shuffle) -> Object<'py> {
     // Measuring first spares the widening and the shrinking that CPython's decoder does.
     let (mut length, mut highest) = (0, 0);
     for block in text.chunks(224) {
@@ -124,21 +141,21 @@ unsafe fn measure_and_decode<'py>(py: Python<'py>, text: &[u8]) -> Object<'py> {
                 length,
                 0xFF,
                 #[inline(always)]
-                |out| decode(text, out, |point| point as u8),
+                |out| decode(text, out, shuffle, |point| point as u8),
             ),
             0xC4..0xF0 => filled(
                 py,
                 length,
                 0xFFFF,
                 #[inline(always)]
-                |out| decode(text, out, |point| point as u16),
+                |out| decode(text, out, shuffle, |point| point as u16),
             ),
             _ => filled(
                 py,
                 length,
                 0x10FFFF,
                 #[inline(always)]
-                |out| decode(text, out, |point| point),
+                |out| decode(text, out, shuffle, |point| point),
             ),
         }
     }
