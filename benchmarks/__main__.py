@@ -66,6 +66,7 @@ def _jobs(size: int, seed: int, recorded: Path | None) -> Iterator[tuple[str, fl
     yield "`scan`, two threads, Ollama", 1.7, partial(file_jobs.two_threads, "ollama-chat", 0.0, large, seed)
     for name, label in (("ollama-chat", "Ollama"), ("openai-chat", "OpenAI")):
         yield f"`scan`, two threads, {label}, damaged", 1.7, partial(file_jobs.two_threads, name, 0.1, large, seed)
+    yield "`scan`, two at once: the machine's limit", None, partial(file_jobs.two_scans, large, seed)
 
 
 def main() -> None:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -75,6 +76,20 @@ def two_threads(name: str, cut_share: float, size: int, seed: int) -> Job:
     )
 
 
+def two_scans(size: int, seed: int) -> Job:
+    """What the machine gives two threads that share no work: the most that `two_threads` could reach."""
+    paths = [_file("ollama-chat", size, seed)] * 2
+
+    def count(path: Path) -> int:
+        return len(polars.DataFrame(streamfold.scan(path, threads=1)))
+
+    def at_once(engine: Any) -> list[int]:
+        with ThreadPoolExecutor(2) as pool:
+            return list(pool.map(count, paths))
+
+    return Job(2 * size, at_once, {"one after the other": lambda: list(map(count, paths))}, times_reference=False)
+
+
 def start_up() -> Iterator[tuple[str, str]]:
     example = str(Path(__file__).parent.parent / "examples" / "ollama-chat.ndjson")
     commands = {
@@ -103,6 +118,6 @@ def peak_memory(size: int, seed: int) -> Iterator[tuple[str, str]]:
         figures = []
         for path in (small, large):
             run = partial(subprocess.check_output, [sys.executable, "-c", _PEAK, sys.executable, *arguments, path])
-            megabytes = int(run()) / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+            megabytes = max(int(run()) for _ in range(3)) / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
             figures.append(f"{megabytes:.0f} MB in {seconds_for(run):.2f} s on {path.stat().st_size / 1e6:,.0f} MB")
         yield name, "; ".join(figures)

@@ -16,7 +16,8 @@ import streamfold
 from cases import capture
 from streamfold import StreamfoldError
 
-RECORDS = [{"n": n, "same": {"list": [1, 2], "text": "x"}, "empty": {}, "varies": [n, {"deep": n}]} for n in range(200)]
+# Enough of them for the native engine's copies to share their keys.
+RECORDS = [{"n": n, "same": {"list": [1, 2], "text": "x"}, "empty": {}, "many": [n, {"deep": n}]} for n in range(1200)]
 LINES = "".join(json.dumps(record) + "\n" for record in RECORDS).encode()
 
 
@@ -48,7 +49,14 @@ def test_changing_a_value_never_changes_a_later_one(sf, change):
         del value
 
 
-@pytest.mark.parametrize("key", ["same", "varies", "empty"])
+@pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
+def test_changing_values_in_a_list_leaves_the_others(sf, change):
+    values, expected = list(sf.iter_ndjson(LINES)), list(map(json.loads, LINES.splitlines()))
+    deque(map(change, values[::2] + expected[::2]), maxlen=0)
+    assert list(map(repr, values)) == list(map(repr, expected))
+
+
+@pytest.mark.parametrize("key", ["same", "many", "empty"])
 def test_a_part_that_is_kept_never_changes(sf, key):
     kept = [value[key] for value in sf.iter_ndjson(LINES)]
     assert kept == [record[key] for record in RECORDS]
@@ -70,7 +78,7 @@ def test_a_callback_that_re_enters_is_refused(sf):
 
 
 def test_two_threads_on_one_reader(sf):
-    reader, seen = sf.iter_ndjson(line + b"\n" for line in LINES.splitlines() * 20), []
+    reader, seen = sf.iter_ndjson(line + b"\n" for line in LINES.splitlines()[:200] * 20), []
     items = iter(reader)
 
     def read():

@@ -173,7 +173,7 @@ async def _read_async(decoder: Decoder, source: Source, check: bool | None) -> A
         for item in decoder:
             yield item
         if check is not None:
-            if _is_drainable(decoder.response()):
+            if source.body and _is_drainable(decoder.response()):
                 await source.adrain()
             finish(decoder, source, check, drains=False)
     finally:

@@ -155,7 +155,7 @@ class Source:
     async def adrain(self) -> None:
         if self._async_iterator is None:
             self.drain()
-        elif self.body:
+        else:
             with contextlib.suppress(Exception):
                 async for _ in _Timed(self._async_iterator, time.monotonic() + _DRAIN_SECONDS):
                     pass

@@ -78,7 +78,7 @@ def _result(future: Future[T]) -> T:
 
 
 def ahead(jobs: Iterable[Callable[[], T]], threads: int) -> Iterator[T]:
-    """The jobs' results, in order. The consumer is one of the threads, so that none waits for a core with the GIL held."""
+    """The jobs' results, in order. The consumer works too: one thread more would lose its core with the GIL held."""
     pool, started = _Pool(threads - 1), deque[Future[T]]()
     try:
         for job in jobs:

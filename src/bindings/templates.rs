@@ -14,6 +14,8 @@ const CHANGES_TO_REFRESH: u8 = 2;
 const CHANGES_TO_GIVE_UP: u8 = 12;
 /// A template pays only for a layout that is used again and again.
 const USES_BEFORE_TEMPLATE: u8 = 2;
+/// Sharing keys costs as much as a few hundred copies.
+const COPIES_BEFORE_SHARED_KEYS: u64 = 1000;
 
 /// Larger records are not kept for reuse, which would hold their memory.
 const MAX_REUSED_BYTES: usize = 2048;
@@ -25,8 +27,27 @@ enum Shape {
     Scalar(HoleId),
     Any(HoleId),
     List(Vec<Shape>),
-    /// A private dict to copy, and its members.
-    Dict(Py<PyDict>, Vec<Member>),
+    Dict(Base, Vec<Member>),
+}
+
+/// A private dict to copy.
+struct Base {
+    dict: Py<PyDict>,
+    copies: u64,
+}
+
+impl Base {
+    #[inline(always)]
+    fn copy<'py>(&mut self, py: Python<'py>, pause: &mut GcPause) -> PyResult<Bound<'py, PyDict>> {
+        self.copies += 1;
+        if self.copies == COPIES_BEFORE_SHARED_KEYS {
+            // Python code lets other threads run, and they must find the collector as they left it.
+            pause.end(py);
+            self.dict = py.import("streamfold._compact")?.call_method1("with_shared_keys", (&self.dict,))?.extract()?;
+        }
+        pause.begin(py);
+        self.dict.bind(py).copy()
+    }
 }
 
 struct Member {
@@ -146,7 +167,7 @@ impl Copier {
                     base.set_item(&key, &held)?;
                     members.push(Member { key: key.unbind(), shape, held, held_json: Vec::new(), changes: 0 });
                 }
-                Shape::Dict(base.unbind(), members)
+                Shape::Dict(Base { dict: base.unbind(), copies: 0 }, members)
             }
             _ if json.varies(id) => Shape::Scalar(json.hole_of(id)),
             _ => Shape::Constant(self.values.scalar(py, json.token(id))?.unbind()),
@@ -162,7 +183,7 @@ impl Copier {
     /// `spare` is a value that was given out earlier.
     fn build<'py>(&mut self, py: Python<'py>, json: &Json, shape: &mut Shape, spare: Spare<'_, 'py>) -> Object<'py> {
         let (base, members) = match shape {
-            Shape::Dict(base, members) => (base.bind(py), members),
+            Shape::Dict(base, members) => (base, members),
             Shape::Constant(constant) => return Ok(constant.bind(py).clone()),
             Shape::Scalar(id) => return self.values.scalar(py, json.filling(*id)),
             Shape::Any(id) => return self.any(py, json.filling(*id).raw()),
@@ -172,14 +193,13 @@ impl Copier {
             }
         };
         if let Some(dict) = unshared_dict(spare, members.len())
-            && self.refill(json, &dict, base, members)?
+            && self.refill(json, &dict, base.dict.bind(py), members)?
         {
             return Ok(dict.into_any());
         }
-        self.pause.begin(py);
-        let dict = base.copy()?;
+        let dict = base.copy(py, &mut self.pause)?;
         for member in members {
-            self.set(json, &dict, base, member, None)?;
+            self.set(json, &dict, base.dict.bind(py), member, None)?;
         }
         Ok(dict.into_any())
     }
