@@ -28,4 +28,6 @@ def test_cut_at_every_byte(path):
     for end in range(len(data)):
         for response in [streamfold.collect(data[:end], check=False), *streamfold.iter_responses(data[:end])]:
             is_whole = response.status == "complete" and answer_of(response) == whole
-            assert is_whole or response.status == "truncated", (end, data[:end][-40:], response.problems)
+            # Some Gemini streams have no sign of their end, and then the warning is all that can be given.
+            is_unsure = any(problem.kind == "unsure_end" for problem in response.problems)
+            assert is_whole or is_unsure or response.status == "truncated", (end, data[:end][-40:], response.problems)

@@ -88,6 +88,10 @@ _WARNINGS = {
     "other_finish": "The answer stopped for an unusual reason ({}). Look it up in the server's documentation.",
     "no_finish_reason": "The server ended the stream without a finish reason. Check that the answer reads as whole.",
     "no_done_marker": "The answer finished, but no [DONE] followed. If this server sends one, counts may be lost.",
+    "unsure_end": (
+        "The stream ends on a finish reason without token counts, which some Gemini models put on every chunk. "
+        "Check that the answer reads as whole."
+    ),
     "no_opening_event": "The stream has no message_start, so its id and model are unknown. The answer itself is whole.",
     "empty_output": "The response holds no text, thinking or tool call. Check the prompt and the context size.",
     "invalid_arguments": "The arguments of the call to {} are unfinished or no JSON object. Do not run it; ask again.",

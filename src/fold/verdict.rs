@@ -226,6 +226,7 @@ impl Fold {
         let figures = &self.figures;
         let notes = [
             ("no_done_marker", format.has_choices() && !self.has_ended),
+            ("unsure_end", format == Format::Gemini && !self.has_ended && figures.prompt_tokens().is_none()),
             ("no_finish_reason", !is_finished),
             ("empty_output", self.choices.iter().all(Choice::is_empty)),
             ("several_choices", self.choices.len() > 1),

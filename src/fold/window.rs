@@ -6,9 +6,9 @@ use std::ops::RangeInclusive;
 use super::problems::{Flaw, Status};
 use super::response::Fold;
 use super::time;
-use crate::formats::{Figure, Reading};
+use crate::formats::{Figure, Reading, read_event};
 use crate::framing::{Action, Envelope, Position, Record, Run};
-use crate::json::Cache;
+use crate::json::{Cache, Parsed};
 
 pub type Span = RangeInclusive<i64>;
 
@@ -40,6 +40,8 @@ struct Entry {
     count: u64,
     at: Position,
     envelope: Envelope,
+    /// Only its framing, which is not kept, may have said so.
+    fails: bool,
 }
 
 /// What came between two chunks.
@@ -76,16 +78,16 @@ impl Journal {
         if is_seam || !flaws.is_empty() {
             self.gaps.push(Gap { before_entry: self.count, flaws: flaws.to_vec(), is_seam });
         }
-        self.push(record.json.source(), 1, record.at, record.envelope);
+        self.push(record.json.source(), 1, record.at, record.envelope, record.reading.fails);
     }
 
     pub fn add_run(&mut self, run: &Run) {
-        self.push(run.bytes, run.count, run.first, Envelope::Bare);
+        self.push(run.bytes, run.count, run.first, Envelope::Bare, false);
     }
 
     #[inline(always)]
-    fn push(&mut self, bytes: &[u8], count: u64, at: Position, envelope: Envelope) {
-        self.entries.push(Entry { start: self.bytes.len(), count, at, envelope });
+    fn push(&mut self, bytes: &[u8], count: u64, at: Position, envelope: Envelope, fails: bool) {
+        self.entries.push(Entry { start: self.bytes.len(), count, at, envelope, fails });
         self.bytes.extend_from_slice(bytes);
         self.count += count as usize;
     }
@@ -102,7 +104,12 @@ impl Journal {
     }
 
     fn reread<T>(&self, index: usize, cache: &mut Cache<Reading>, visit: impl FnOnce(&Record) -> T) -> T {
-        let Entry { start, at, envelope, .. } = self.entries[index];
+        let Entry { start, at, envelope, fails, .. } = self.entries[index];
+        if fails {
+            let mut parsed = Parsed::default();
+            let json = parsed.prefix(&self.bytes[start..], true).expect("the record has been read before");
+            return visit(&Record { json: &json, reading: &read_event(&json, b"error"), envelope, at });
+        }
         let (json, reading) = cache.read(&self.bytes[start..], true).expect("the record has been read before");
         visit(&Record { json: &json, reading, envelope, at })
     }

@@ -128,6 +128,7 @@ def _advise(fold: Fold, at: Position) -> None:
     is_whole_body, figures = fold.record_count == 1 and fold.envelope == "bare", fold.figures
     notes = {
         "no_done_marker": fold.format in WITH_CHOICES and not fold.has_ended,
+        "unsure_end": fold.format == "gemini" and not fold.has_ended and figures.prompt_tokens() is None,
         "no_finish_reason": not fold.is_finished,
         "empty_output": all(choice.is_empty for choice in choices),
         "several_choices": len(choices) > 1,
