@@ -9,6 +9,7 @@ import sys
 from collections import Counter
 from importlib import import_module
 from itertools import chain, repeat
+from pathlib import Path
 
 from streamfold import StreamfoldError
 
@@ -130,7 +131,9 @@ EXPECTED = {
 if __name__ == "__main__":
     import resource
 
-    resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, MEMORY_BYTES))
+    # On top of what is there: free-threaded Python reserves a gigabyte as it starts.
+    cap = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize() + MEMORY_BYTES
+    resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
     resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS, CPU_SECONDS))
     engine, name, size = sys.argv[1:]
     print(repr(globals()[name](import_module(engine), int(size))))
