@@ -12,6 +12,7 @@ from streamfold.reference.framing import NOTHING, WHITESPACE, FaultError, Input,
 
 _MAX_LOOKAHEAD = 4096
 _FIELDS = (b"data:", b"event:", b"id:", b"retry:", b"error:", b":")
+_LF, _CR, _COLON = b"\n\r:"
 _LINE_END = re.compile(rb"[\r\n]")
 
 
@@ -31,57 +32,67 @@ class Events:
 
     def __init__(self, source: Input, limit: int) -> None:
         self._input, self._limit = source, limit
-        self._name = self._id = ""
+        self._name = self._last_name = self._id = ""
         self._retry: int | None = None
-        self._data: list[str] = []
+        self._data: list[bytes] = []
         self._start, self._size = source.at, 0
         """Where the pending event began, and its size so far."""
         self._searched = 0
         self._is_after_cr = self._is_skipping_line = self._is_skipping_event = False
 
     def step(self) -> Any:
+        data = self._next_data()
+        return NOTHING if data is None else Event(self._last_name or "message", data.decode(), self._id, self._retry)
+
+    def _next_data(self) -> bytes | None:
+        """Reads on to the end of the next event that has data."""
         source = self._input
-        if not source.skip_bom():
-            return NOTHING
+        if source.offset == 0 and not source.skip_bom():
+            return None
         while source.unread:
-            if self._is_after_cr and source.unread.startswith(b"\n"):
+            first = source.unread[0]
+            if first == _LF and self._is_after_cr:
                 source.take(1)
                 self._is_after_cr = False
-                continue
-            self._is_after_cr = False
-            found = _LINE_END.search(source.unread, self._searched)
-            end, length = (found.start(), found.end()) if found else (len(source.unread), len(source.unread))
-            is_blank = end == 0 and not self._is_skipping_line
-            is_skipped = self._is_skipping_line or self._is_skipping_event
-            size = length + (0 if source.unread.startswith(b":") else self._size)
-            is_refused = not is_skipped and not is_blank and size > self._limit
-            if not (found or source.is_last or is_skipped or is_refused):
-                self._searched = length
-                return NOTHING
-            at, line = source.at, source.take(length)
-            source.line += length > end
-            self._searched, self._is_skipping_line, self._is_after_cr = 0, length == end, line.endswith(b"\r")
-            if self._size == 0:
-                self._start = at
-            if is_blank:
-                event = (
-                    Event(self._name or "message", "\n".join(self._data), self._id, self._retry) if self._data else None
-                )
+            elif first in (_LF, _CR) and not self._is_skipping_line:
+                source.take(1)
+                source.line += 1
+                self._is_after_cr, self._last_name, lines = first == _CR, self._name, self._data
                 self._forget_event(skip_its_rest=False)
-                if event:
-                    return event
-            elif is_refused:
-                raise self._fault("record_too_large", line, at)
-            elif not is_skipped and (kind := self._read_line(line[:end], has_end=length > end)):
-                raise self._fault(kind, line, at)
+                if lines:
+                    return b"\n".join(lines)
+            elif not self._take_line():
+                return None
         if (
             source.is_last
             and self._data
-            and not (self.for_payloads and "\n".join(self._data).strip(" \t\n") == "[DONE]")
+            and not (self.for_payloads and b"\n".join(self._data).strip(WHITESPACE) == b"[DONE]")
         ):
             self._forget_event(skip_its_rest=False)
             raise FaultError("torn_record", b"", self._start)
-        return NOTHING
+        return None
+
+    def _take_line(self) -> bool:
+        """Takes a line that is not blank, or a piece of one that is skipped. `False` if that needs more input."""
+        source = self._input
+        found = _LINE_END.search(source.unread, self._searched)
+        end, length = found.span() if found else (len(source.unread), len(source.unread))
+        is_skipped = self._is_skipping_line or self._is_skipping_event
+        size = length + (0 if source.unread[0] == _COLON else self._size)
+        is_refused = not is_skipped and size > self._limit
+        if not (found or source.is_last or is_skipped or is_refused):
+            self._searched, self._is_after_cr = length, False
+            return False
+        at, line = source.at, source.take(length)
+        source.line += length > end
+        self._searched, self._is_skipping_line, self._is_after_cr = 0, length == end, line[-1] == _CR
+        if self._size == 0:
+            self._start = at
+        if is_refused:
+            raise self._fault("record_too_large", line, at)
+        if not is_skipped and (kind := self._read_line(line[:end], has_end=length > end)):
+            raise self._fault(kind, line, at)
+        return True
 
     def _forget_event(self, skip_its_rest: bool) -> None:
         self._name, self._data, self._size, self._is_skipping_event = "", [], 0, skip_its_rest
@@ -108,7 +119,7 @@ class Events:
             case b"":
                 return None
             case b"data":
-                self._data.append(value.decode())
+                self._data.append(value)
             case b"event":
                 self._name = value.decode()
             case b"id":
@@ -126,8 +137,7 @@ class Payloads(Events):
 
     def step(self) -> Any:
         """The JSON value of the next event that has one."""
-        while (event := super().step()) is not NOTHING:
-            data = event.data.encode()
+        while (data := self._next_data()) is not None:
             if data.strip(WHITESPACE) not in (b"", b"[DONE]"):
                 try:
                     return loads(data)
