@@ -2,10 +2,12 @@
 
 use std::fmt::Write;
 
-use crate::fold::{Fold, Log, LogReader, ResponseReader, Single, Stop};
 use crate::formats::Reading;
-use crate::framing::{Action, Aside, Capture, Carry, Documents, Events, Lines, Position, Step};
+use crate::framing::{Carry, Events, Lines, Position, Step};
 use crate::json::{Cache, Json, Kind, NodeId, Parsed, Parser, Pin, Plan, Validator, dump};
+use crate::log::{Log, LogReader};
+use crate::records::{Action, Noise, NoiseReader, RecordFinder};
+use crate::response::{Fold, OneResponse, ResponseReader, Stop};
 
 /// Pins nothing, so that every value may become a hole.
 #[derive(Default)]
@@ -93,13 +95,13 @@ pub fn check_framing(data: &[u8], chunk_size: usize, limit: usize) {
 }
 
 /// Stands in for Python's: it picks an action by the fragment's first byte, so that all are met.
-struct AnyCapture;
+struct AnyNoiseReader;
 
-impl Capture for AnyCapture {
-    fn read(&mut self, fragment: &[u8], _: Position, _: bool, _: bool) -> Option<Aside> {
+impl NoiseReader for AnyNoiseReader {
+    fn read(&mut self, fragment: &[u8], _: Position, _: bool, _: bool) -> Option<Noise> {
         use Action::*;
         let action = [Skip, Head, SameHead, Error, Note, Text, Glued, Corrupt, Torn][usize::from(fragment[0]) % 9];
-        Some(Aside { length: fragment.len(), action, kind: "damage".into(), detail: "200".into(), ..Aside::default() })
+        Some(Noise { length: fragment.len(), action, kind: "damage".into(), detail: "200".into(), ..Noise::default() })
     }
 }
 
@@ -119,21 +121,21 @@ fn describe(fold: &Fold) -> String {
 /// A log and a single response: whole without layouts, and so without runs, against chunks with them.
 pub fn check_folding(data: &[u8], chunk_size: usize, limit: usize) {
     let read_all = |chunk_size, cache: fn() -> Cache<Reading>| {
-        let documents = || Documents::new(limit, Position::START, Box::new(cache()));
+        let finder = || RecordFinder::new(limit, Position::START, Box::new(cache()));
         let max_response_bytes = 8 * limit as u64;
-        let mut log = LogReader { documents: documents(), log: Log::new(max_response_bytes) };
-        let mut folds = drive(data, chunk_size, |data, last| log.step(data, last, &mut AnyCapture));
+        let mut log = LogReader { finder: finder(), log: Log::new(max_response_bytes) };
+        let mut folds = drive(data, chunk_size, |data, last| log.step(data, last, &mut AnyNoiseReader));
         log.close(None);
         folds.extend(log.log.ready);
 
-        let single = Single::new(None, String::new(), false, Stop::default());
-        let mut one = ResponseReader { documents: documents(), single, max_response_bytes };
-        drive(data, chunk_size, |data, last| match one.single.wants_input() {
-            true => one.step(data, last, &mut AnyCapture),
+        let one = OneResponse::new(None, String::new(), false, Stop::default());
+        let mut one = ResponseReader { finder: finder(), one, max_response_bytes };
+        drive(data, chunk_size, |data, last| match one.one.wants_input() {
+            true => one.step(data, last, &mut AnyNoiseReader),
             false => (data.len(), None),
         });
         one.close(None);
-        folds.push(Box::new(one.single.response()));
+        folds.push(Box::new(one.one.response()));
         folds.iter().map(|fold| describe(fold)).collect::<Vec<_>>()
     };
     assert_eq!(read_all(chunk_size, Cache::default), read_all(usize::MAX, Cache::without_layouts));

@@ -10,7 +10,7 @@ import pytest
 import streamfold
 from benchmarks import inputs
 from cases import CAPTURES, TESTS, capture
-from streamfold._columns import COLUMNS
+from streamfold._tables.columns import COLUMNS
 from streamfold.cli import main
 from test_logs import cuts_apart, written
 

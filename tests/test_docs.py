@@ -11,8 +11,8 @@ import pytest
 
 from cases import TESTS, capture
 from server import Reply
-from streamfold._columns import COLUMNS
 from streamfold._problems import KINDS
+from streamfold._tables.columns import COLUMNS
 
 ROOT = TESTS.parent
 PAGES = {path: path.read_text(encoding="utf-8") for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])}

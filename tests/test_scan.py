@@ -14,8 +14,8 @@ import mutations
 import streamfold
 from benchmarks import inputs, wire
 from cases import CAPTURES, capture
-from streamfold import _logs, _split
-from streamfold._columns import COLUMNS, row_of
+from streamfold._tables import logs, split
+from streamfold._tables.columns import COLUMNS, row_of
 from test_logs import as_ollama_v1, cuts_apart, written
 
 pyarrow = pytest.importorskip("pyarrow")
@@ -39,8 +39,8 @@ def log(tmp_path):
 
 @pytest.fixture
 def small_steps(monkeypatch):
-    monkeypatch.setattr(_logs, "STEP_BYTES", 50_000)
-    monkeypatch.setattr(_logs, "MIN_STEP_BYTES", 50_000)
+    monkeypatch.setattr(logs, "STEP_BYTES", 50_000)
+    monkeypatch.setattr(logs, "MIN_STEP_BYTES", 50_000)
 
 
 def test_both_engines_give_the_same_table():
@@ -125,8 +125,8 @@ def test_rows_do_not_depend_on_the_threads(make, tmp_path):
 @pytest.mark.usefixtures("small_steps")
 def test_most_cuts_hold_in_a_damaged_log(log, monkeypatch):
     redone = []
-    read_on = _split.Stretch.read_on
-    monkeypatch.setattr(_split.Stretch, "read_on", lambda self, mark: (redone.append(mark), read_on(self, mark)))
+    read_on = split.Segment.read_on
+    monkeypatch.setattr(split.Segment, "read_on", lambda self, mark: (redone.append(mark), read_on(self, mark)))
     assert [row["text"] for row in rows_of(streamfold.scan(log, threads=2))] == [row["text"] for row in in_order(log)]
     assert len(redone) < log.stat().st_size / 50_000 / 4
 

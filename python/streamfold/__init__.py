@@ -1,7 +1,12 @@
 """Read NDJSON and Server-Sent Events fast, and fold LLM response streams back into responses that can be trusted."""
 
-from streamfold import _feeders
+from typing import cast
+
 from streamfold._api import Api
+from streamfold._api import logs as _logs
+from streamfold._api import records as _records
+from streamfold._api import response as _one
+from streamfold._api.readers import Reader, Stream
 from streamfold._engine import Engine
 from streamfold._errors import (
     LimitError,
@@ -11,16 +16,40 @@ from streamfold._errors import (
     StreamTimeoutError,
     TruncatedError,
 )
-from streamfold._readers import Reader, Stream
 from streamfold._response import Response
 from streamfold._types import Choice, Delta, Event, Problem, Timings, ToolCall, Usage
 
 __all__ = [
-    "ENGINE", "Assembler", "Choice", "Delta", "Event", "LimitError", "LogAssembler", "MalformedError", "NDJSONDecoder",
-    "Problem", "Reader", "Response", "SSEDecoder", "ServerError", "Stream", "StreamTimeoutError", "StreamfoldError",
-    "Timings", "ToolCall", "TruncatedError", "Usage", "acollect", "collect", "iter_ndjson", "iter_payloads",
-    "iter_responses", "iter_sse", "scan", "stream",
-]  # fmt: skip
+    "ENGINE",
+    "Assembler",
+    "Choice",
+    "Delta",
+    "Event",
+    "LimitError",
+    "LogAssembler",
+    "MalformedError",
+    "NDJSONDecoder",
+    "Problem",
+    "Reader",
+    "Response",
+    "SSEDecoder",
+    "ServerError",
+    "Stream",
+    "StreamTimeoutError",
+    "StreamfoldError",
+    "Timings",
+    "ToolCall",
+    "TruncatedError",
+    "Usage",
+    "acollect",
+    "collect",
+    "iter_ndjson",
+    "iter_payloads",
+    "iter_responses",
+    "iter_sse",
+    "scan",
+    "stream",
+]
 
 
 def _load_engine() -> tuple[Engine, str]:
@@ -32,12 +61,12 @@ def _load_engine() -> tuple[Engine, str]:
             raise
         import warnings
 
-        from streamfold.reference import _engine as reference
+        from streamfold.reference import engine as reference
 
         message = "streamfold's extension is missing, so the much slower reference engine is used: reinstall it"
         warnings.warn(message, RuntimeWarning, stacklevel=3)
         return reference, "reference"
-    return native, "native"
+    return cast(Engine, native), "native"
 
 
 _loaded, ENGINE = _load_engine()
@@ -53,13 +82,13 @@ iter_responses = _bound.iter_responses
 scan = _bound.scan
 
 
-class NDJSONDecoder(_feeders.NDJSONDecoder, engine=_loaded): ...
+class NDJSONDecoder(_records.NDJSONDecoder, engine=_loaded): ...
 
 
-class SSEDecoder(_feeders.SSEDecoder, engine=_loaded): ...
+class SSEDecoder(_records.SSEDecoder, engine=_loaded): ...
 
 
-class Assembler(_feeders.Assembler, engine=_loaded): ...
+class Assembler(_one.Assembler, engine=_loaded): ...
 
 
-class LogAssembler(_feeders.LogAssembler, engine=_loaded): ...
+class LogAssembler(_logs.LogAssembler, engine=_loaded): ...

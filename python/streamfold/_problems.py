@@ -54,7 +54,7 @@ _ERRORS: dict[type[StreamfoldError], dict[str, str]] = {
         "unreadable_body": "The body holds no JSON record or event{}. Check the URL, and any proxy on the way.",
         "curl_output": "curl's own output has landed inside a record. Run curl with -sN, and without -v or 2>&1.",
         "curl_raw": "HTTP's chunk sizes stand among the records. Run curl without --raw.",
-        "missing_start": "The response's first records are missing. Capture the stream from its start.",
+        "missing_start": "The response's first records are missing. NoiseReader the stream from its start.",
         "second_response": "The input holds more than one response. Read it with iter_responses.",
         "mixed_responses": (
             "Records of concurrent responses are mixed here and cannot be told apart. "

@@ -6,16 +6,18 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyEllipsis, PyIterator, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
 
-use super::capture::extract_aside;
+use super::log::Responses;
+use super::noise::extract_noise;
 use super::records::Records;
-use super::responses::{OneResponse, Responses};
-use crate::framing::{Aside, Carry};
+use super::response::ResponseMachine;
+use crate::framing::Carry;
+use crate::records::Noise;
 
 pub type Item<'py> = Result<Option<Bound<'py, PyAny>>, Box<PyErr>>;
 
 pub enum Machine {
     Records(Box<Records>),
-    Response(Box<OneResponse>),
+    Response(Box<ResponseMachine>),
     Log(Box<Responses>),
 }
 
@@ -34,7 +36,7 @@ pub struct Decoder {
     read: usize,
     chunks: Option<Py<PyIterator>>,
     input: Input,
-    interruption: Option<Aside>,
+    interruption: Option<Noise>,
 }
 
 fn exclusive<'py>(decoder: &Bound<'py, Decoder>) -> PyResult<PyRefMut<'py, Decoder>> {
@@ -70,7 +72,7 @@ impl Decoder {
             Err(other) => {
                 let other = other.into_inner();
                 if other.is_instance_of::<PyTuple>() {
-                    self.interruption = Some(extract_aside(&other)?);
+                    self.interruption = Some(extract_noise(&other)?);
                 } else if !other.is_none() {
                     return Err(PyTypeError::new_err("a chunk must be bytes"));
                 }
@@ -117,21 +119,21 @@ impl Decoder {
     }
 
     fn is_satisfied(&self) -> bool {
-        matches!(&self.machine, Machine::Response(response) if !response.reader.single.wants_input())
+        matches!(&self.machine, Machine::Response(response) if !response.reader.one.wants_input())
     }
 
     fn close(&mut self, py: Python) -> PyResult<()> {
         (self.input, self.carry, self.chunk, self.read) = (Input::Closed, Carry::default(), None, 0);
         let interruption = self.interruption.take();
         match &mut self.machine {
-            Machine::Records(records) => return interruption.map_or(Ok(()), |aside| records.interrupt(py, aside)),
+            Machine::Records(records) => return interruption.map_or(Ok(()), |noise| records.interrupt(py, noise)),
             Machine::Response(response) => response.reader.close(interruption),
             Machine::Log(log) => log.reader.close(interruption),
         }
         Ok(())
     }
 
-    fn one_response(&mut self) -> PyResult<&mut OneResponse> {
+    fn one_response(&mut self) -> PyResult<&mut ResponseMachine> {
         match &mut self.machine {
             Machine::Response(response) => Ok(response),
             _ => Err(PyTypeError::new_err("this decoder does not read one response")),
@@ -164,7 +166,7 @@ impl Decoder {
     }
 
     fn is_done(this: &Bound<Self>) -> PyResult<bool> {
-        Ok(exclusive(this)?.one_response()?.reader.single.is_done())
+        Ok(exclusive(this)?.one_response()?.reader.one.is_done())
     }
 
     #[pyo3(signature = (chunk, /))]
@@ -190,7 +192,7 @@ impl Decoder {
     fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
         visit.call(&self.chunks)?;
         match &self.machine {
-            Machine::Records(records) => visit.call(&records.on_fault),
+            Machine::Records(records) => records.traverse(&visit),
             _ => Ok(()),
         }
     }
@@ -198,7 +200,7 @@ impl Decoder {
     fn __clear__(&mut self) {
         self.chunks = None;
         if let Machine::Records(records) = &mut self.machine {
-            records.on_fault = None;
+            records.clear();
         }
     }
 }
@@ -207,7 +209,7 @@ impl Machine {
     fn forget_output(&mut self) {
         match self {
             Self::Records(records) => records.is_stopped = true,
-            Self::Response(response) => response.reader.single.deltas = None,
+            Self::Response(response) => response.reader.one.deltas = None,
             Self::Log(log) => log.reader.log.ready.clear(),
         }
     }

@@ -1,33 +1,28 @@
-//! The only part that knows Python. `python/streamfold/_native.pyi` describes what it offers.
+//! The only part that knows Python. `python/streamfold/_engine` describes what it offers.
 
-mod capture;
+mod arrow;
 mod decoder;
+mod log;
+mod noise;
+mod objects;
 mod part;
 mod records;
-mod responses;
-mod slots;
+mod response;
+mod shared;
 mod state;
-mod stream;
-mod strings;
-mod table;
-mod templates;
-mod values;
 
 use pyo3::prelude::*;
 
 #[pymodule]
 mod _native {
     #[pymodule_export]
+    use super::arrow::stream::{export_schema, export_stream};
+    #[pymodule_export]
     use super::decoder::Decoder;
     #[pymodule_export]
-    use super::part::{Part, Rows};
+    use super::part::{LogPart, Rows};
     #[pymodule_export]
     use super::records::records;
     #[pymodule_export]
-    use super::responses::{log, response};
-    #[pymodule_export]
-    use super::stream::{export_schema, export_stream};
+    use super::{log::log, response::response};
 }
-
-/// The error is boxed so that the result travels in registers.
-type Object<'py> = Result<Bound<'py, PyAny>, Box<PyErr>>;

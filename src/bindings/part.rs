@@ -1,19 +1,19 @@
-//! A stretch of a log, read without the GIL.
+//! A segment of a log, read without the GIL.
 
 use std::collections::HashMap;
 
 use pyo3::prelude::*;
 
-use super::capture::extract_aside;
-use super::responses::Responses;
+use super::arrow::responses::{Batch, Table};
+use super::log::Responses;
+use super::noise::extract_noise;
 use super::state;
-use super::table::{Batch, Table};
-use crate::fold::Fold;
 use crate::framing::{Carry, Position};
+use crate::response::Fold;
 
 /// Its lines are counted from its own start, since nobody knows yet how many come before.
 #[pyclass(module = "streamfold._native")]
-pub struct Part {
+pub struct LogPart {
     responses: Responses,
     carry: Carry,
 }
@@ -22,13 +22,13 @@ type SeamFields = (u64, u64, Vec<(String, Option<i64>)>, bool, Option<i64>);
 type TraceFields = (u64, HashMap<String, Option<i64>>, bool, Option<i64>);
 
 #[pymethods]
-impl Part {
+impl LogPart {
     #[new]
     fn new(limits: (usize, u64), offset: u64) -> Self {
         let mut responses = Responses::new(limits, Position { line: 1, offset });
         responses.reader.log.pauses = false;
         if offset > 0 {
-            responses.reader.log.follow_seam();
+            responses.reader.log.begin_at_cut();
         }
         Self { responses, carry: Carry::default() }
     }
@@ -42,28 +42,28 @@ impl Part {
         } else {
             read()
         }
-        self.responses.capture.raise()
+        self.responses.noise_reader.raise()
     }
 
     /// Feeds whole lines until a seam shows, and returns how many bytes that took.
-    fn feed_to_seam(&mut self, py: Python, block: &[u8]) -> PyResult<Option<usize>> {
+    fn feed_to_cut(&mut self, py: Python, block: &[u8]) -> PyResult<Option<usize>> {
         let used = py.detach(|| {
             let mut start = 0;
             for end in memchr::memchr_iter(b'\n', block).map(|at| at + 1).chain([block.len()]) {
                 self.responses.read(&mut self.carry, &mut &block[std::mem::replace(&mut start, end)..end], false);
-                if !self.carry.has_held() && self.responses.reader.log.seam().is_some() {
+                if !self.carry.has_held() && self.responses.reader.log.open_at_cut().is_some() {
                     return Some(end);
                 }
             }
             None
         });
-        self.responses.capture.raise().map(|()| used)
+        self.responses.noise_reader.raise().map(|()| used)
     }
 
     fn close(&mut self, interruption: Option<Bound<PyAny>>) -> PyResult<()> {
         self.responses.read(&mut self.carry, &mut &[][..], true);
-        self.responses.capture.raise()?;
-        self.responses.reader.close(interruption.as_ref().map(extract_aside).transpose()?);
+        self.responses.noise_reader.raise()?;
+        self.responses.reader.close(interruption.as_ref().map(extract_noise).transpose()?);
         Ok(())
     }
 
@@ -75,15 +75,26 @@ impl Part {
         Rows(folds)
     }
 
-    fn seam(&self, py: Python) -> PyResult<Option<SeamFields>> {
-        let seam = self.responses.reader.log.seam().filter(|_| !self.carry.has_held());
-        let seam = if seam.is_some() && self.responses.capture.is_in_chunks(py)? { None } else { seam };
-        Ok(seam.map(|seam| (seam.at.offset, seam.at.line, seam.silent, seam.has_lost_ids, seam.lost_until)))
+    fn open_at_cut(&self, py: Python) -> PyResult<Option<SeamFields>> {
+        let open_at_cut = self.responses.reader.log.open_at_cut().filter(|_| !self.carry.has_held());
+        let open_at_cut =
+            if open_at_cut.is_some() && self.responses.noise_reader.is_in_chunks(py)? { None } else { open_at_cut };
+        Ok(open_at_cut.map(|open_at_cut| {
+            (
+                open_at_cut.at.offset,
+                open_at_cut.at.line,
+                open_at_cut.silent,
+                open_at_cut.has_lost_ids,
+                open_at_cut.lost_until,
+            )
+        }))
     }
 
-    fn trace(&self) -> Option<TraceFields> {
+    fn looked_for(&self) -> Option<TraceFields> {
         let log = &self.responses.reader.log;
-        log.trace.as_ref().map(|trace| (log.ends(), trace.openings.clone(), trace.reaches_back, trace.earliest_window))
+        log.looked_for.as_ref().map(|looked_for| {
+            (log.ends(), looked_for.openings.clone(), looked_for.reaches_back, looked_for.earliest_window)
+        })
     }
 }
 

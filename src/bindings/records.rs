@@ -4,12 +4,13 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyInt;
 
-use super::Object;
 use super::decoder::{Decoder, Item, Machine};
-use super::slots::EVENT;
-use super::strings::{self, Repeated};
-use super::templates::Templates;
-use crate::framing::{Aside, Carry, Data, Event, Events, Lines, Position, looks_like_events};
+use super::objects::Object;
+use super::objects::strings::{self, Repeated};
+use super::objects::templates::Templates;
+use super::shared::EVENT;
+use crate::framing::{Carry, Data, Event, Events, Lines, Position, looks_like_events};
+use crate::records::Noise;
 
 enum Framing {
     Lines(Lines),
@@ -24,7 +25,7 @@ pub struct Records {
     templates: Templates,
     fields: EventFields,
     /// Called with a fault's kind, detail, bytes, line and offset. It raises, or reading goes on.
-    pub on_fault: Option<Py<PyAny>>,
+    on_fault: Option<Py<PyAny>>,
     pub is_stopped: bool,
 }
 
@@ -84,14 +85,22 @@ impl Records {
         Ok(None)
     }
 
-    pub fn interrupt(&mut self, py: Python, aside: Aside) -> PyResult<()> {
+    pub fn traverse(&self, visit: &pyo3::PyVisit) -> Result<(), pyo3::PyTraverseError> {
+        visit.call(&self.on_fault)
+    }
+
+    pub fn clear(&mut self) {
+        self.on_fault = None;
+    }
+
+    pub fn interrupt(&mut self, py: Python, noise: Noise) -> PyResult<()> {
         let at = match &self.framing {
             Framing::Lines(lines) => lines.at,
             Framing::Events(events) | Framing::Payloads(events) => events.at,
             Framing::Unknown(_) => Position::START,
         };
         self.is_stopped = true;
-        self.report(py, &aside.kind, &aside.detail, b"", at)
+        self.report(py, &noise.kind, &noise.detail, b"", at)
     }
 
     #[cold]

@@ -7,11 +7,11 @@ use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList, PyTuple};
 
-use super::slots::{RESPONSE, TIMINGS, USAGE};
-use super::strings;
-use crate::fold::{Arguments, Choice, Fold};
+use super::objects::strings;
+use super::shared::{RESPONSE, TIMINGS, USAGE};
 use crate::formats::{CallKind, Channel, Format};
 use crate::json::text;
+use crate::response::{Arguments, Choice, Fold};
 
 #[pyclass(frozen, module = "streamfold._native")]
 pub struct State {
@@ -140,12 +140,12 @@ impl State {
     #[getter]
     fn usage<'py>(&self, py: Python<'py>) -> Object<'py> {
         let [prompt, cached, completion, reasoning] = self.fold.usage();
-        USAGE.build(py, (prompt, cached, completion, reasoning))
+        USAGE.build_tuple(py, (prompt, cached, completion, reasoning))
     }
 
     #[getter]
     fn timings<'py>(&self, py: Python<'py>) -> Object<'py> {
-        TIMINGS.build(py, PyTuple::new(py, (0..7).map(|index| self.fold.timing(index)))?)
+        TIMINGS.build_tuple(py, PyTuple::new(py, (0..7).map(|index| self.fold.timing(index)))?)
     }
 
     #[getter]

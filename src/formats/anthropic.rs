@@ -62,7 +62,7 @@ fn read_block(block: Value, key: Option<i64>, out: &mut Reading) {
         }
         _ => {}
     }
-    out.part("block", block);
+    out.keep_in_place("block", block);
     match &*block.get("type").text() {
         b"text" => out.add(Channel::Text, block, "text"),
         b"thinking" => out.add(Channel::Thinking, block, "thinking"),

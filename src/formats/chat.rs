@@ -10,7 +10,7 @@ const RETURNED_FIELDS: [&str; 5] =
 pub fn read(record: Value, object: &[u8], out: &mut Reading) {
     let is_legacy = object == b"text_completion";
     out.format = Some(if is_legacy { Format::OpenAiCompletions } else { Format::OpenAiChat });
-    out.is_vague = true;
+    out.only_family_known = true;
     out.id = record.get("id").string();
     out.model = record.get("model").string();
     out.time = record.get("created").of_kind(Kind::Number);
@@ -40,7 +40,7 @@ fn read_choice(choice: Value, out: &mut Reading) {
         out.push(Op::ForgetCalls);
         read_message(message, out);
     } else if choice.get("text").exists() {
-        (out.format, out.is_vague) = (Some(Format::OpenAiCompletions), false);
+        (out.format, out.only_family_known) = (Some(Format::OpenAiCompletions), false);
         out.ending = Ending::IfWholeBody;
         out.add(Channel::Text, choice, "text");
     }
@@ -50,7 +50,7 @@ fn read_choice(choice: Value, out: &mut Reading) {
 }
 
 fn read_message(message: Value, out: &mut Reading) {
-    (out.format, out.is_vague) = (Some(Format::OpenAiChat), false);
+    (out.format, out.only_family_known) = (Some(Format::OpenAiChat), false);
     out.has_role |= message.get("role").filled().is_some();
     let [mut text, mut thinking, mut refusal] = [Vec::new(), read_thinking(message, out), Vec::new()];
     if message.get("content").kind() == Kind::Array {
@@ -63,7 +63,7 @@ fn read_message(message: Value, out: &mut Reading) {
     refusal.extend(out.string(message, "refusal"));
     for (channel, parts) in [(Channel::Thinking, thinking), (Channel::Text, text), (Channel::Refusal, refusal)] {
         if out.is_whole {
-            out.settle(channel, parts, true);
+            out.replace(channel, parts, true);
         } else {
             out.ops.extend(parts.into_iter().map(|part| Op::Add(channel, part)));
         }

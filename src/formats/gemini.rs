@@ -51,7 +51,7 @@ fn read_candidate(candidate: Value, out: &mut Reading) {
             read_call(part.get("functionCall"), out);
         }
         if part.has_keys_beyond(&["text", "thought"]) {
-            out.part("part", part);
+            out.keep_in_place("part", part);
         }
     }
     out.keep("logprobs", candidate.get("logprobsResult"));

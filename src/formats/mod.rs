@@ -7,10 +7,12 @@ mod anthropic;
 mod chat;
 mod gemini;
 mod ollama;
+mod partial_arguments;
 mod reading;
 mod responses;
 mod value;
 
+pub use partial_arguments::PartialArguments;
 pub use reading::{CallKind, CallPiece, Channel, Ending, Figure, Format, Op, Reading};
 pub use value::Value;
 

@@ -12,7 +12,7 @@ pub fn read(record: Value, out: &mut Reading) {
     let message = record.get("message");
     let is_chat = out.expect(message, Kind::Object, "message");
     out.format = Some(if is_chat { Format::OllamaChat } else { Format::OllamaGenerate });
-    out.is_vague = !is_chat && !record.get("response").exists();
+    out.only_family_known = !is_chat && !record.get("response").exists();
     out.model = record.get("model").string();
     out.time = record.get("created_at").string();
 

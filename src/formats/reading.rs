@@ -105,8 +105,8 @@ pub enum Op {
     /// What follows is about this choice. Until then it is about choice 0.
     Choice(i64),
     Add(Channel, NodeId),
-    /// The final form of what was added since the last `Settle`, or of everything.
-    Settle {
+    /// The final form of what was added since the last `Replace`, or of everything.
+    Replace {
         channel: Channel,
         parts: Vec<NodeId>,
         everything: bool,
@@ -116,7 +116,7 @@ pub enum Op {
     Call(CallPiece),
     /// Arguments that count if no others come.
     DefaultArguments(NodeId),
-    SettleArguments(NodeId),
+    ReplaceArguments(NodeId),
     PartialArguments(NodeId),
     /// Closes the call with this key, or the current one.
     CloseCall(Option<i64>),
@@ -130,7 +130,7 @@ pub enum Op {
     /// A value that the next request or the caller may need, under a tag.
     Keep(&'static str, NodeId),
     /// The same, and its place in the text matters.
-    Part(&'static str, NodeId),
+    KeepInPlace(&'static str, NodeId),
     Block(i64),
     Fail(NodeId),
     WrongType(&'static str),
@@ -150,7 +150,7 @@ pub struct Reading {
     /// `None` for an error or an unknown record.
     pub format: Option<Format>,
     /// The record shows only the format's family.
-    pub is_vague: bool,
+    pub only_family_known: bool,
     pub id: Option<NodeId>,
     pub model: Option<NodeId>,
     pub time: Option<NodeId>,
@@ -211,8 +211,8 @@ impl Reading {
         self.push(text.map(|text| Op::Add(channel, text)));
     }
 
-    pub fn settle(&mut self, channel: Channel, parts: Vec<NodeId>, everything: bool) {
-        self.push(Op::Settle { channel, parts, everything });
+    pub fn replace(&mut self, channel: Channel, parts: Vec<NodeId>, everything: bool) {
+        self.push(Op::Replace { channel, parts, everything });
     }
 
     pub fn finish(&mut self, reason: Value) {
@@ -229,8 +229,8 @@ impl Reading {
         self.push(value.operand().map(|id| Op::Keep(tag, id)));
     }
 
-    pub fn part(&mut self, tag: &'static str, value: Value) {
-        self.push(value.operand().map(|id| Op::Part(tag, id)));
+    pub fn keep_in_place(&mut self, tag: &'static str, value: Value) {
+        self.push(value.operand().map(|id| Op::KeepInPlace(tag, id)));
     }
 
     /// Fails the response if `error` says anything, and tells whether it did.

@@ -92,12 +92,12 @@ fn read_items(items: &[Value], key: Option<i64>, everything: bool, out: &mut Rea
             let arguments =
                 item.get("arguments").or(item.get("input")).or(item.get("action")).or(item.get("operation"));
             out.push(Op::Call(CallPiece { opens: everything, key, ..call }));
-            out.push(arguments.or(item.get("actions")).operand().map(Op::SettleArguments));
+            out.push(arguments.or(item.get("actions")).operand().map(Op::ReplaceArguments));
             out.push(Op::CloseCall(None));
         }
     }
     for (channel, parts) in [(Channel::Thinking, thinking), (Channel::Text, text), (Channel::Refusal, refusal)] {
-        out.settle(channel, parts, everything);
+        out.replace(channel, parts, everything);
     }
 }
 

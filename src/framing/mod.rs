@@ -1,23 +1,16 @@
-//! Finds the records in a stream of bytes.
+//! Strict NDJSON and SSE, knowing no format.
 //!
 //! Every framer has a `step` that takes the unread bytes, and returns how many it is done with
 //! and perhaps a result. It is called again with the rest, and with more once it has starved.
 //! `last` says that no more will come. No result depends on where the chunks were cut.
 
 mod carry;
-mod documents;
 mod events;
-mod extent;
-mod items;
 mod lines;
-mod run;
 
 pub use carry::Carry;
-pub use documents::Documents;
 pub use events::{Data, Event, Events, looks_like_events};
-pub use items::{Action, Aside, Capture, Envelope, Record, Sink};
 pub use lines::Lines;
-pub use run::{Following, Run};
 
 pub const BOM: &[u8] = b"\xEF\xBB\xBF";
 
@@ -61,6 +54,6 @@ fn bom_length(data: &[u8], at: Position, last: bool) -> Option<usize> {
     }
 }
 
-fn head(bytes: &[u8], limit: usize) -> &[u8] {
+pub fn head(bytes: &[u8], limit: usize) -> &[u8] {
     &bytes[..bytes.len().min(limit)]
 }

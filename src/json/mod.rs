@@ -1,12 +1,10 @@
 //! A validating JSON parser that accepts exactly what Python's `json.loads` does, and the layouts
 //! that let it skip what it has already validated.
 
-mod cache;
 mod dump;
-mod layout;
-mod learn;
+mod hole;
+mod layouts;
 mod parse;
-mod pattern;
 mod scan;
 mod tape;
 #[cfg(test)]
@@ -14,11 +12,9 @@ mod tests;
 pub mod text;
 mod token;
 
-pub use cache::{Cache, Plan};
 pub use dump::{dump, dump_string};
-pub use learn::Pin;
+pub use layouts::{Cache, Pattern, Pin, Plan};
 pub use parse::{Builder, MAX_DEPTH, Parser, Validator};
-pub use pattern::Pattern;
 pub use scan::{line, plain_text, same};
 pub use tape::{HoleId, Json, NodeId, Parsed};
 pub use token::{ESCAPED, FLOAT, Kind, NON_ASCII, Token};

@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::layout::Step;
+use super::hole::Step;
 use super::parse::{Builder, Parser};
 use super::scan::same;
 use super::text;

@@ -6,23 +6,28 @@ import codecs
 import csv
 import re
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any, BinaryIO
 
 import streamfold
-from streamfold._columns import COLUMNS, row_of, table_of
 from streamfold._extras import require
-from streamfold._logs import Piece
-from streamfold._paths import files_in
-from streamfold._scan import Batches
-from streamfold.cli.files import pieces_of, suffix_of, written_whole
+from streamfold._io.paths import files_in
+from streamfold._tables.columns import COLUMNS, row_of, table_of
+from streamfold._tables.logs import FileRows
+from streamfold._tables.scan import Batches
+from streamfold.cli.files import add_path_arguments, pieces_of, suffix_of, written_whole
 from streamfold.cli.terminal import as_json, one_line
 
 _ROW_GROUP_BYTES = 4 * 2**20
 _FORMULA = re.compile(r"[\t\r]|[\s\0]*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", required=True, metavar="FILE", help="a .parquet, .jsonl or .csv file")
+    add_path_arguments(parser)
 
 
 def run(arguments: Namespace) -> int:
@@ -39,7 +44,7 @@ def run(arguments: Namespace) -> int:
     return 0
 
 
-def _write_parquet(pieces: Iterator[Piece], file: BinaryIO) -> Counter[str]:
+def _write_parquet(pieces: Iterator[FileRows], file: BinaryIO) -> Counter[str]:
     arrow, parquet, statuses = require("pyarrow"), require("pyarrow.parquet"), Counter[str]()
     batches = arrow.RecordBatchReader.from_stream(Batches(streamfold._loaded, table_of(None), pieces))
     group, size = [], 0
@@ -55,20 +60,20 @@ def _write_parquet(pieces: Iterator[Piece], file: BinaryIO) -> Counter[str]:
     return statuses
 
 
-def _rows(pieces: Iterator[Piece], statuses: Counter[str]) -> Iterator[dict[str, Any]]:
+def _rows(pieces: Iterator[FileRows], statuses: Counter[str]) -> Iterator[dict[str, Any]]:
     for path, rows, _ in pieces:
         for response in rows.responses():
             statuses[response.status] += 1
             yield row_of(path, response)
 
 
-def _write_jsonl(pieces: Iterator[Piece], file: BinaryIO) -> Counter[str]:
+def _write_jsonl(pieces: Iterator[FileRows], file: BinaryIO) -> Counter[str]:
     statuses = Counter[str]()
     file.writelines(f"{as_json(row)}\n".encode() for row in _rows(pieces, statuses))
     return statuses
 
 
-def _write_csv(pieces: Iterator[Piece], file: BinaryIO) -> Counter[str]:
+def _write_csv(pieces: Iterator[FileRows], file: BinaryIO) -> Counter[str]:
     statuses, writer = Counter[str](), csv.writer(codecs.getwriter("utf-8")(file))
     writer.writerow(COLUMNS)
     writer.writerows(map(_cell, row.values()) for row in _rows(pieces, statuses))

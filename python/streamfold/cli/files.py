@@ -4,23 +4,29 @@ from __future__ import annotations
 
 import os
 import sys
+from argparse import ArgumentParser
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 import streamfold
-from streamfold import _threads
-from streamfold._engine import MAX_RECORD_BYTES, limits
-from streamfold._logs import Piece, read_logs, size_of
+from streamfold._engine.decoder import MAX_RECORD_BYTES, limits
+from streamfold._tables import workers
+from streamfold._tables.logs import FileRows, read_logs, size_of
 from streamfold.cli.terminal import console
 
 
-def pieces_of(paths: list[str], threads: int | None) -> Iterator[Piece]:
-    pieces = read_logs(streamfold._loaded, paths, _threads.count(threads), limits(MAX_RECORD_BYTES))
+def add_path_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="+", metavar="PATH", help="a file, a folder or a glob")
+    parser.add_argument("--threads", type=int, metavar="N", help="default: every core")
+
+
+def pieces_of(paths: list[str], threads: int | None) -> Iterator[FileRows]:
+    pieces = read_logs(streamfold._loaded, paths, workers.count(threads), limits(MAX_RECORD_BYTES))
     return _with_progress(pieces, sum(map(size_of, paths))) if sys.stderr.isatty() else pieces
 
 
-def _with_progress(pieces: Iterator[Piece], total: int) -> Iterator[Piece]:
+def _with_progress(pieces: Iterator[FileRows], total: int) -> Iterator[FileRows]:
     from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn, TransferSpeedColumn
 
     columns = BarColumn(), DownloadColumn(), TransferSpeedColumn(), TimeRemainingColumn()

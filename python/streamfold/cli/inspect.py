@@ -5,16 +5,24 @@ from __future__ import annotations
 import os
 import stat
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any
 
 import streamfold
 from streamfold import Response, StreamfoldError
-from streamfold._engine import MAX_RECORD_BYTES, limits
-from streamfold._sources import QuietFile, Source
+from streamfold._engine.decoder import MAX_RECORD_BYTES, limits
+from streamfold._io.sources import QuietFile, Source
 from streamfold.cli.terminal import as_json, complain, console, visible
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("file", nargs="?", default="-", metavar="FILE", help="default: a pipe or a paste")
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument("--json", action="store_true", help="print every field, one response a line")
+    form.add_argument("--messages", action="store_true", help="print the messages for the next request")
+    form.add_argument("--text", action="store_true", help="print the answer alone, as it arrives")
 
 
 def run(arguments: Namespace) -> int:

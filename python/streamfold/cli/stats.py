@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack
 
 from streamfold._extras import require
-from streamfold._paths import files_in
+from streamfold._io.paths import files_in
 from streamfold.cli import plot
-from streamfold.cli.files import pieces_of, suffix_of, written_whole
+from streamfold.cli.files import add_path_arguments, pieces_of, suffix_of, written_whole
 from streamfold.cli.tally import Tally, by_model, name_of
 from streamfold.cli.terminal import as_json, console, one_line
 
@@ -20,6 +20,12 @@ _COLUMNS_FROM_WIDTH = {
     0: [range(3), range(3, 6), range(6, 8), range(8, 11)],
 }
 _PROBLEMS_SHOWN = 3
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print one JSON document")
+    parser.add_argument("--plot", metavar="FILE", help="also draw speeds and outcomes, to .png, .svg or .pdf")
+    add_path_arguments(parser)
 
 
 def run(arguments: Namespace) -> int:

@@ -60,7 +60,7 @@ def _read_block(block: Any, key: int | None, out: Reading) -> None:
         piece = CallPiece(opens=True, key=key, id=string(block, "id"), name=string(block, "name"))
         out.push("call", piece if kind == "tool_use" else piece._replace(kind="server"))
         out.offer("default_arguments", get(block, "input"))
-    out.offer("part", "block", block)
+    out.offer("keep_in_place", "block", block)
     if kind in ("text", "thinking"):
         out.add(kind, block, kind)
 

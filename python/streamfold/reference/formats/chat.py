@@ -13,7 +13,7 @@ _RETURNED_FIELDS = ("reasoning_details", "thinking_blocks", "reasoning_opaque", 
 
 def read(record: Any, out: Reading) -> None:
     out.format = "openai-completions" if text(record, "object") == "text_completion" else "openai-chat"
-    out.is_vague = True
+    out.only_family_known = True
     out.id, out.model, out.time = string(record, "id"), string(record, "model"), number(record, "created")
     out.fingerprint = string(record, "system_fingerprint")
     for choice in out.objects(record, "choices"):
@@ -39,7 +39,7 @@ def _read_choice(choice: Any, out: Reading) -> None:
         out.push("forget_calls")
         _read_message(choice["message"], out)
     elif get(choice, "text") is not None:
-        out.format, out.is_vague, out.ending = "openai-completions", False, "if_whole_body"
+        out.format, out.only_family_known, out.ending = "openai-completions", False, "if_whole_body"
         out.add("text", choice, "text")
     out.offer("keep", "logprobs", get(choice, "logprobs"))
     out.offer("finish", get(choice, "finish_reason"))
@@ -47,7 +47,7 @@ def _read_choice(choice: Any, out: Reading) -> None:
 
 
 def _read_message(message: Any, out: Reading) -> None:
-    out.format, out.is_vague = "openai-chat", False
+    out.format, out.only_family_known = "openai-chat", False
     out.has_role |= bool(text(message, "role"))
     parts = {"thinking": _read_thinking(message, out), "text": [], "refusal": []}
     if isinstance(get(message, "content"), list):
@@ -58,7 +58,7 @@ def _read_message(message: Any, out: Reading) -> None:
     parts["refusal"].append(out.string(message, "refusal"))
     for channel, pieces in parts.items():
         if out.is_whole:
-            out.push("settle", channel, "".join(filter(None, pieces)), True)
+            out.push("replace", channel, "".join(filter(None, pieces)), True)
         else:
             for piece in pieces:
                 out.offer("add", channel, piece)

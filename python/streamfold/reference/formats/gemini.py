@@ -40,7 +40,7 @@ def _read_candidate(candidate: Any, out: Reading) -> None:
         if out.expect(get(part, "functionCall"), dict, "functionCall"):
             _read_call(part["functionCall"], out)
         if part.keys() - {"text", "thought"}:
-            out.push("part", "part", part)
+            out.push("keep_in_place", "part", part)
     out.offer("keep", "logprobs", get(candidate, "logprobsResult"))
 
     reason = get(candidate, "finishReason")

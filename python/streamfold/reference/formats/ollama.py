@@ -16,7 +16,7 @@ def lacks_done(record: Any) -> bool:
 def read(record: Any, out: Reading) -> None:
     is_chat = out.expect(get(record, "message"), dict, "message")
     out.format = "ollama-chat" if is_chat else "ollama-generate"
-    out.is_vague = not is_chat and get(record, "response") is None
+    out.only_family_known = not is_chat and get(record, "response") is None
     out.model, out.time = string(record, "model"), string(record, "created_at")
 
     body, text_key = (record["message"], "content") if is_chat else (record, "response")

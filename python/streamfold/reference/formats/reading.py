@@ -34,10 +34,10 @@ class Reading:
     """What one record means. Its operations are tuples:
 
     - `choice, index`: what follows is about this choice. Until then it is about choice 0.
-    - `add, channel, text`, and `settle, channel, text, everything`: the final form of what was added
-      since the last `settle`, or of everything.
+    - `add, channel, text`, and `replace, channel, text, everything`: the final form of what was added
+      since the last `replace`, or of everything.
     - `thinking_field, name`.
-    - `call, piece`, and about that call `default_arguments`, `settle_arguments` and `partial_arguments`.
+    - `call, piece`, and about that call `default_arguments`, `replace_arguments` and `partial_arguments`.
     - `close_call, key`; `call_answered, id`; `forget_calls`.
     - `finish, reason`; `figure, name, number, divisor`; `block, index`.
     - `keep, tag, value`: the next request or the caller may need it. `part`: so, and its place in the text matters.
@@ -46,7 +46,7 @@ class Reading:
 
     format: str | None = None
     """`None` for an error or an unknown record."""
-    is_vague: bool = False
+    only_family_known: bool = False
     """The record shows only the format's family."""
     id: str | None = None
     model: str | None = None

@@ -85,10 +85,10 @@ def _read_items(items: list[Any], key: int | None, everything: bool, out: Readin
         elif call := _call_of(item):
             out.push("call", call._replace(opens=everything, key=key))
             fields = ("arguments", "input", "action", "operation", "actions")
-            out.offer("settle_arguments", first(*(get(item, field) for field in fields)))
+            out.offer("replace_arguments", first(*(get(item, field) for field in fields)))
             out.push("close_call", None)
     for channel, pieces in parts.items():
-        out.push("settle", channel, "".join(filter(None, pieces)), everything)
+        out.push("replace", channel, "".join(filter(None, pieces)), everything)
 
 
 def _call_of(item: Any) -> CallPiece | None:

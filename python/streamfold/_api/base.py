@@ -1,0 +1,67 @@
+"""How the public functions and classes are bound to an engine."""
+
+from __future__ import annotations
+
+import importlib
+from types import ModuleType
+from typing import Any, ClassVar, Generic, TypeVar, cast
+
+from streamfold._engine import Engine
+from streamfold._engine.decoder import Decoder
+from streamfold._io.files import as_bytes
+
+T = TypeVar("T")
+
+
+class Bound:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # An engine is a module, which cannot be pickled; its name can.
+        return _bind, (type(self), cast(ModuleType, self._engine).__name__)
+
+
+def _bind(kind: type[Bound], engine: str) -> Bound:
+    return kind(cast(Engine, importlib.import_module(engine)))
+
+
+class Feeder(Generic[T]):
+    """A decoder that does no I/O: the caller feeds it chunks."""
+
+    _engine: ClassVar[Engine]
+    _decoder: Decoder
+    _error: Exception | None = None
+    _is_closed = False
+
+    def __init_subclass__(cls, engine: Engine | None = None) -> None:
+        super().__init_subclass__()
+        if engine is not None:
+            cls._engine, cls.__doc__ = engine, cls.__mro__[1].__doc__
+
+    def feed(self, chunk: bytes | bytearray | memoryview) -> list[T]:
+        """Take in a chunk, and return what it completes.
+
+        A decoder of records returns those before a fault first, and raises from its next call on.
+        """
+        if self._is_closed and not self._error:
+            raise ValueError("feed() was called after close()")
+        return self._take(chunk if type(chunk) is bytes else as_bytes(chunk))
+
+    def close(self) -> list[T]:
+        """End the input, and return what that completes."""
+        self._is_closed = True
+        return self._take(None)
+
+    def _take(self, chunk: bytes | None) -> list[T]:
+        if self._error:
+            raise self._error.with_traceback(None)
+        self._decoder.push(chunk)
+        items: list[T] = []
+        try:
+            items += self._decoder
+        except Exception as error:
+            self._error = error
+            if not items:
+                raise
+        return items

@@ -1,0 +1,56 @@
+"""The responses of logs, as objects or as a table."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from streamfold._api.base import Bound, Feeder
+from streamfold._api.readers import Reader
+from streamfold._engine.decoder import MAX_RECORD_BYTES, MAX_RESPONSE_BYTES, limits
+from streamfold._io.sources import Source
+from streamfold._response import Response
+
+if TYPE_CHECKING:
+    from streamfold._io.paths import Paths
+    from streamfold._tables.scan import Scan
+
+
+class LogApi(Bound):
+    def iter_responses(
+        self, source: Any, *, max_record_bytes: int = MAX_RECORD_BYTES, max_response_bytes: int = MAX_RESPONSE_BYTES
+    ) -> Reader[Response]:
+        """Iterate over the responses in a log, each as soon as its end is known.
+
+        `source` is as for `iter_ndjson`. Nothing is raised over content: look at each `status`.
+        """
+        decoder = self._engine.log(limits(max_record_bytes, max_response_bytes))
+        opened = Source(source)
+        return Reader(decoder, opened)
+
+    def scan(
+        self,
+        paths: Paths,
+        *,
+        columns: Iterable[str] | None = None,
+        threads: int | None = None,
+        max_record_bytes: int = MAX_RECORD_BYTES,
+        max_response_bytes: int = MAX_RESPONSE_BYTES,
+    ) -> Scan:
+        """A table with one row for each response in the files, folders and globs of `paths`.
+
+        polars, DuckDB, pyarrow and pandas read it through the Arrow C stream interface. `columns` picks
+        the columns to build. `threads` defaults to every core; it changes the rows' order, never the rows.
+        """
+        from streamfold._tables.scan import Scan
+
+        return Scan(self._engine, paths, columns, threads, limits(max_record_bytes, max_response_bytes))
+
+
+class LogAssembler(Feeder[Response]):
+    """Turns the chunks of a log into `Response`s, each as soon as its end is known. It raises nothing over content."""
+
+    def __init__(
+        self, *, max_record_bytes: int = MAX_RECORD_BYTES, max_response_bytes: int = MAX_RESPONSE_BYTES
+    ) -> None:
+        self._decoder = self._engine.log(limits(max_record_bytes, max_response_bytes))

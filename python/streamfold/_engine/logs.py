@@ -1,0 +1,54 @@
+"""What an engine offers for logs of responses."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any, Protocol
+
+from streamfold._engine.decoder import Decoder, Limits
+from streamfold._engine.noise import Noise
+from streamfold._response import Response
+
+Table = tuple[list[str], dict[str, tuple[str, str]]]
+"""The columns to build, and the severity and the message of each kind of problem."""
+
+
+class Rows(Protocol):
+    """Responses that have ended. Either method gives them up."""
+
+    def __len__(self) -> int: ...
+
+    def responses(self) -> list[Response]: ...
+
+    def batch(self, path: str, table: Table, /) -> Any: ...
+
+
+class LogPart(Protocol):
+    """Reads a log from some offset on, counting lines from there. `_tables/split.py` explains seams and traces."""
+
+    def feed(self, block: bytes, /) -> None: ...
+
+    def feed_to_cut(self, block: bytes, /) -> int | None:
+        """Feed whole lines until a seam shows, and return how many bytes that took."""
+
+    def close(self, interruption: Noise | None, /) -> None: ...
+
+    def take(self, lines_before: int, before: int | None, /) -> Rows:
+        """The responses that have ended, less any that begin at the offset `before` or later."""
+
+    def open_at_cut(self) -> tuple[Any, ...] | None: ...
+
+    def looked_for(self) -> tuple[Any, ...] | None: ...
+
+
+class LogEngine(Protocol):
+    @property
+    def LogPart(self) -> Callable[[Limits, int], LogPart]: ...
+
+    def export_schema(self, table: Table, /) -> object:
+        """A capsule of the Arrow C interface, as is the result of `export_stream`."""
+
+    def export_stream(self, table: Table, batches: Iterator[Any], /) -> object: ...
+
+    def log(self, limits: Limits, /) -> Decoder:
+        """A decoder of responses."""

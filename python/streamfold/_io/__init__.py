@@ -1,0 +1,1 @@
+"""Sources: files, pipes and HTTP responses, as chunks of UTF-8."""

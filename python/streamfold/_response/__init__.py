@@ -1,0 +1,210 @@
+"""The result of folding a stream."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Sequence
+from datetime import datetime, timedelta, timezone
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from streamfold._errors import LimitError, MalformedError, ServerError, StreamTimeoutError, TruncatedError
+from streamfold._problems import KINDS, error_for, message_for
+from streamfold._response import messages
+from streamfold._response.state import CallState, State, fingerprint, plain_fields
+from streamfold._types import Choice, Problem, Timings, ToolCall, Usage
+
+T = TypeVar("T")
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+_RAISED_FOR = {
+    "error": (ServerError,),
+    "malformed": (LimitError, MalformedError),
+    "truncated": (StreamTimeoutError, TruncatedError),
+}
+
+if TYPE_CHECKING:
+
+    class _Field(Generic[T]):
+        def __get__(self, response: Response, owner: type | None = None) -> T: ...
+
+
+def _field(name: str, doc: str) -> Any:
+    # With `attrgetter`, reading a field runs no Python frame.
+    return property(attrgetter(f"_state.{name}"), doc=doc)
+
+
+class Response:
+    """A model's answer, and whether all of it arrived.
+
+    It is immutable, and can be pickled and compared. Whatever is unknown is `None`.
+    """
+
+    __slots__ = ("_state",)
+
+    format: _Field[str | None] = _field("format", "The wire format, as found from the records.")
+    status: _Field[str] = _field("status", "`complete`, `truncated`, `malformed`, `error` or `in_progress`.")
+    error: _Field[str | None] = _field("error", "The server's message, if it reported a failure.")
+    id: _Field[str | None] = _field("id", "The server's id for the response.")
+    model: _Field[str | None] = _field("model", "The last model named.")
+    http_status: _Field[int | None] = _field("http_status", "The HTTP status, if the source had one.")
+    record_count: _Field[int] = _field("record_count", "How many JSON records it had, errors aside.")
+    line: _Field[int | None] = _field("line", "The line of its first record, from 1.")
+    byte_offset: _Field[int | None] = _field("byte_offset", "Where its first record starts, in decompressed bytes.")
+    text: _Field[str] = _field("text", "The answer.")
+    thinking: _Field[str] = _field("thinking", "The model's reasoning, as far as the server shows it.")
+    refusal: _Field[str] = _field("refusal", "The model's refusal, where the format keeps it apart.")
+    raw_finish_reason: _Field[str | None] = _field("raw_finish_reason", "Why it stopped, in the server's word.")
+    finish_reason: _Field[str | None] = _field(
+        "finish_reason", "`stop`, `length`, `tool_calls`, `content_filter` or `other`."
+    )
+    usage: _Field[Usage] = _field("usage", "The token counts.")
+    timings: _Field[Timings] = _field("timings", "The speeds and times.")
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+
+    @property
+    def started_at(self) -> datetime | None:
+        """The time on its first record, in UTC."""
+        microseconds = self._state.started_at
+        return None if microseconds is None else _EPOCH + timedelta(microseconds=microseconds)
+
+    @property
+    def tool_calls(self) -> tuple[ToolCall, ...]:
+        """The calls that the client must run."""
+        calls = self._state.calls
+        return _tool_calls(calls) if calls else ()
+
+    @property
+    def problems(self) -> tuple[Problem, ...]:
+        """What is wrong with it or worth knowing, up to ten of each kind."""
+        return tuple(
+            Problem(kind, KINDS[kind].severity, message_for(kind, detail), line, offset)
+            for kind, detail, line, offset in self._state.problems
+        )
+
+    @property
+    def choices(self) -> tuple[Choice, ...]:
+        """Every answer, by index. The response's own fields are those of the first."""
+        return tuple(
+            Choice(index, text, thinking, refusal, _tool_calls(calls), raw_reason, reason, _logprobs(kept))
+            for index, text, thinking, refusal, calls, raw_reason, reason, _, kept in self._state.choices
+        )
+
+    @property
+    def logprobs(self) -> Any:
+        """The log probabilities in the shape that the server sent, joined."""
+        choices = self._state.choices
+        return _logprobs(choices[0][-1]) if choices else None
+
+    @property
+    def last_record(self) -> Any:
+        """The last JSON record, which holds Ollama's `context` and vendors' extras."""
+        return json.loads(self._state.last_record or b"null")
+
+    def check(self) -> Response:
+        """Return the response if it is complete; otherwise raise what `collect` would."""
+        state = self._state
+        if state.status == "complete":
+            return self
+        if state.status == "in_progress":
+            raise TruncatedError("The response has not ended yet.", "no_end", state.line, state.byte_offset, self)
+        causes = [problem for problem in state.problems if KINDS[problem[0]].error in _RAISED_FOR[state.status]]
+        if state.status == "malformed":
+            causes.sort(key=lambda cause: (KINDS[cause[0]].error is not LimitError, cause[0] != "unreadable_body"))
+        else:
+            causes.sort(key=lambda cause: list(KINDS).index(cause[0]))
+        kind, detail, line, offset = causes[0]
+        if state.status == "error" and (state.http_status or 0) >= 300:
+            raise ServerError(f"HTTP {state.http_status}: {state.error}", kind, line, offset, self)
+        raise error_for(kind, detail, line, offset, self)
+
+    def to_messages(self) -> list[dict[str, Any]]:
+        """What to append to the next request, in its format's own shape, with reasoning and signatures.
+
+        Raises unless the response is complete and every call is valid, and for a format without messages.
+        """
+        self.check()
+        build = messages.BUILDERS.get(self.format)
+        if build is None:
+            message = f"The {self.format} format has no messages. Use the text, or a chat endpoint."
+            raise MalformedError(message, "no_messages", self.line, self.byte_offset, self)
+        for call in self.tool_calls:
+            if call.arguments is None or not call.name:
+                kind = "invalid_arguments" if call.name else "unnamed_call"
+                raise error_for(kind, call.name, self.line, self.byte_offset, self)
+        choices = self._state.choices
+        _, text, thinking, refusal, calls, _, _, field, kept = choices[0] if choices else _NO_CHOICE
+        all_calls = [(call[3], _tool_call(call)) for call in calls]
+        return build(messages.Answer(text, thinking, refusal, field, all_calls, json.loads(kept)))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every field but `last_record`, as values that any JSON encoder takes. NaN and infinities become `None`."""
+        names = [name for name in State._fields if name not in ("calls", "last_record")]
+        return {name: _json_ready(getattr(self, name)) for name in [*names, "tool_calls", "logprobs"]}
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Response):
+            return NotImplemented
+        return fingerprint(self._state) == fingerprint(other._state)
+
+    def __hash__(self) -> int:
+        return hash((self.status, self.byte_offset, self.text))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (plain_fields(self._state),)
+
+    def __repr__(self) -> str:
+        text = self.text if len(self.text) <= 60 else self.text[:59] + "…"
+        return f"Response(status={self.status!r}, format={self.format!r}, model={self.model!r}, text={text!r})"
+
+
+_NO_CHOICE = (0, "", "", "", (), None, None, None, b"[]")
+
+
+def _unpickle(fields: dict[str, Any]) -> Response:
+    return Response(State(**fields))
+
+
+def _tool_call(call: CallState) -> ToolCall:
+    call_id, name, raw, kind, is_good = call
+    if not is_good or kind == "custom":
+        return ToolCall(call_id, name, raw, raw if is_good else None)
+    return ToolCall(call_id, name, raw, json.loads(raw.strip() or "{}") or {})
+
+
+def _tool_calls(calls: Sequence[CallState]) -> tuple[ToolCall, ...]:
+    return tuple(_tool_call(call) for call in calls if call[3] != "server")
+
+
+def _logprobs(kept: bytes) -> Any:
+    joined = None
+    for tag, value, _ in json.loads(kept):
+        if tag == "logprobs":
+            joined = _join(joined, value)
+    return joined
+
+
+def _join(earlier: Any, later: Any) -> Any:
+    if isinstance(earlier, list) and isinstance(later, list):
+        earlier += later
+    elif isinstance(earlier, dict) and isinstance(later, dict):
+        earlier.update({key: _join(earlier.get(key), value) for key, value in later.items()})
+    elif later is not None:
+        return later
+    return earlier
+
+
+def _json_ready(value: Any) -> Any:
+    # `map`, since a comprehension would double the depth of recursion on a deeply nested value.
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, dict):
+        return dict(zip(value, map(_json_ready, value.values()), strict=True))
+    if isinstance(value, (list, tuple)):
+        return list(map(_json_ready, value))
+    if isinstance(value, datetime):
+        return value.isoformat()
+    return None if isinstance(value, float) and not math.isfinite(value) else value

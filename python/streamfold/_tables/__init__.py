@@ -1,0 +1,1 @@
+"""Files as Arrow tables, read on several threads."""

@@ -1,0 +1,202 @@
+"""Cuts a plain file into segments that are read apart, yet give the rows that reading it in order would.
+
+A probe guesses where a response begins. The segment before reads on through that response's first record, and
+must see it begin too. What it still has open then is its *seam*: the little that later records could meet.
+Each later segment leaves a *trace* of what its records looked for. If no trace touches the seam, the cut
+holds. Otherwise the earlier segment reads on, and the work of the later one is dropped.
+"""
+
+from __future__ import annotations
+
+import copy
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice, pairwise
+from typing import NamedTuple
+
+from streamfold._engine import Engine
+from streamfold._engine.decoder import Limits
+from streamfold._engine.logs import LogPart, Rows
+from streamfold._engine.noise import Noise
+from streamfold._io.files import MARKS
+from streamfold._io.sources import interruption_for
+
+_WARM_UP_BYTES = 64 * 1024
+_SEARCH_BYTES = 2 * 2**20
+_PROBE_BLOCK_BYTES = 64 * 1024
+_FORGOTTEN_AFTER_ENDS = 2 * 1024 + 64
+"""A silent response is given up after 1,024 ends, and its id is remembered for as many again."""
+_MAX_LOOKAHEAD = 64
+_END_OF_FILE = 2**63
+
+
+class PlainFile(NamedTuple):
+    engine: Engine
+    limits: Limits
+    read: Callable[[int, int], bytes]
+    """Takes an offset and a size, from any thread."""
+    block_bytes: int
+
+
+class Mark(NamedTuple):
+    cut: int | None
+    """Where a response seems to begin, if the probe found one."""
+    end: int
+    """How far the segment before must read to see it."""
+
+
+class OpenAtCut(NamedTuple):
+    offset: int
+    line: int
+    silent: list[tuple[str, int | None]]
+    """The ids of responses that are cut off so far, with a time if another time would begin the id anew."""
+    has_lost_ids: bool
+    lost_until: int | None
+    """When the latest Ollama response that was cut off or mixed ended."""
+
+
+class LookedFor(NamedTuple):
+    ends: int
+    openings: dict[str, int | None]
+    reaches_back: bool
+    """A record looked for an earlier response by more than its id."""
+    earliest_window: int | None
+
+    def touches(self, open_at_cut: OpenAtCut) -> bool:
+        if self.reaches_back and (open_at_cut.silent or open_at_cut.has_lost_ids):
+            return True
+        if self.earliest_window is not None and self.earliest_window <= (open_at_cut.lost_until or -_END_OF_FILE):
+            return True
+        met = ((time, self.openings[name]) for name, time in open_at_cut.silent if name in self.openings)
+        return any(old is None or new is None or old == new for old, new in met)
+
+
+class Segment:
+    """The bytes from a cut to the next mark. One with no cut at its start is left to the segment before."""
+
+    def __init__(self, file: PlainFile, start: int | None, mark: Mark) -> None:
+        self.file, self.start, self.mark = file, start, mark
+        self.lines_before = 0
+        self.position = start or 0
+        self.open_at_cut: OpenAtCut | None = None
+        self.looked_for: LookedFor | None = None
+        self.is_over = False
+        """Whether it has read all that is its own."""
+        self._fault: Noise | None = None
+        self._part: LogPart | None = None
+
+    @property
+    def is_last(self) -> bool:
+        return self.mark.end == _END_OF_FILE or self._fault is not None
+
+    def read(self) -> Segment:
+        if self.start is not None:
+            looked_for = self._feed().looked_for()
+            self.looked_for = LookedFor(*looked_for) if looked_for and not self._fault else None
+        return self
+
+    def read_on(self, mark: Mark) -> None:
+        self.mark = mark
+        self._feed()
+
+    def take(self) -> Rows:
+        """The rows so far."""
+        part = self._part or self._feed()
+        if self.is_over:
+            part.close(self._fault)
+        return part.take(self.lines_before, self.mark.cut if self.is_over and not self.is_last else None)
+
+    def copy(self) -> Segment:
+        """One without the rows, which can be pickled. It reads its bytes again if they are needed."""
+        other = copy.copy(self)
+        other._part = None
+        return other
+
+    def _feed(self) -> LogPart:
+        engine, limits, read, block_bytes = self.file
+        if self._part is None:
+            self.position, self._fault = self.start or 0, None
+            self._part = engine.LogPart(limits, self.position)
+        try:
+            while self._fault is None and self.position < self.mark.end:
+                if not (block := read(self.position, min(block_bytes, self.mark.end - self.position))):
+                    self.mark = Mark(None, _END_OF_FILE)
+                    break
+                self._part.feed(block)
+                self.position += len(block)
+        except OSError as error:
+            self._fault = interruption_for(error)
+        open_at_cut = self._part.open_at_cut()
+        self.open_at_cut = OpenAtCut(*open_at_cut) if open_at_cut and open_at_cut[0] == self.mark.cut else None
+        return self._part
+
+
+def is_plain(start: bytes) -> bool:
+    return not start.startswith(MARKS)
+
+
+def segments_of(file: PlainFile, size: int, step: int) -> Iterator[Segment]:
+    """Stretches of about `step` bytes, not read yet."""
+
+    def marks() -> Iterator[Mark]:
+        yield Mark(0, 0)
+        yield from (_probe(file, offset, step // 2) for offset in range(step, size - step // 2, step))
+        yield Mark(None, _END_OF_FILE)
+
+    return (Segment(file, first.cut, last) for first, last in pairwise(marks()))
+
+
+def _probe(file: PlainFile, offset: int, reach: int) -> Mark:
+    start = offset - min(reach, _WARM_UP_BYTES)
+    try:
+        warm_up = file.read(start, offset - start)
+        line_start = warm_up.find(b"\n") + 1
+        part = file.engine.LogPart(file.limits, start + line_start)
+        part.feed(warm_up[line_start:])
+        end = offset + min(reach, _SEARCH_BYTES)
+        for at in range(offset, end, _PROBE_BLOCK_BYTES):
+            used = part.feed_to_cut(file.read(at, min(_PROBE_BLOCK_BYTES, end - at)))
+            if used is not None and (open_at_cut := part.open_at_cut()):
+                return Mark(open_at_cut[0], at + used)
+            if used is not None:
+                break
+    except OSError:
+        pass  # the segment that holds these bytes will meet it too, and report it
+    return Mark(None, offset)
+
+
+def in_order(segments: Iterable[Segment]) -> Iterator[Segment]:
+    """Of segments that have been read, those whose rows are true: each comes again until it `is_over`."""
+    rest, ahead = iter(segments), deque[Segment]()
+
+    def later() -> Iterator[Segment]:
+        yield from list(ahead)
+        for segment in rest:
+            ahead.append(segment)
+            yield segment
+
+    current = next(rest)
+    while not current.is_last:
+        following, open_at_cut = next(later()), current.open_at_cut
+        current.is_over = open_at_cut is not None and _holds(open_at_cut, later())
+        yield current
+        ahead.popleft()
+        if open_at_cut and current.is_over:
+            following.lines_before, current = current.lines_before + open_at_cut.line - 1, following
+        else:
+            current.read_on(following.mark)
+    current.is_over = True
+    yield current
+
+
+def _holds(open_at_cut: OpenAtCut, later: Iterator[Segment]) -> bool:
+    if not (open_at_cut.silent or open_at_cut.has_lost_ids or open_at_cut.lost_until):
+        return True
+    ends = 0
+    for segment in islice(later, _MAX_LOOKAHEAD):
+        if segment.looked_for is None or segment.looked_for.touches(open_at_cut):
+            return False
+        ends += segment.looked_for.ends
+        if ends >= _FORGOTTEN_AFTER_ENDS or segment.is_last:
+            return True
+    return False

@@ -1,0 +1,83 @@
+"""The responses of a log, as objects and, through pyarrow, as Arrow columns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from streamfold._engine.decoder import Limits
+from streamfold._engine.logs import Table
+from streamfold._engine.noise import Noise
+from streamfold._extras import require
+from streamfold._response import Response
+from streamfold._tables.columns import COLUMNS, row_of
+from streamfold.reference.engine.decoder import Decoder
+from streamfold.reference.framing import NOTHING, Input
+from streamfold.reference.log.reader import LogReader
+
+
+def log(limits: Limits, /) -> Decoder:
+    source = Input()
+    return Decoder(source, LogReader(source, limits))
+
+
+class Rows(list[Response]):
+    def responses(self) -> list[Response]:
+        return self
+
+    def batch(self, path: str, table: Table, /) -> Any:
+        rows = [row_of(path, response) for response in self]
+        return require("pyarrow").RecordBatch.from_pylist(rows, schema=_schema(table))
+
+
+class LogPart:
+    """It finds no seam, so a file is always read in order."""
+
+    def __init__(self, limits: Limits, offset: int) -> None:
+        self._input = Input()
+        self._reader = LogReader(self._input, limits)
+        self._rows = Rows()
+
+    def feed(self, block: bytes, /) -> None:
+        self._input.unread += block
+        while (response := self._reader.step()) is not NOTHING:
+            self._rows.append(response)
+
+    def feed_to_cut(self, block: bytes, /) -> None:
+        return None
+
+    def close(self, interruption: Noise | None, /) -> None:
+        self._input.is_last = True
+        self.feed(b"")
+        self._reader.close(interruption)
+        self.feed(b"")
+
+    def take(self, lines_before: int, before: int | None, /) -> Rows:
+        rows, self._rows = self._rows, Rows()
+        return rows
+
+    def open_at_cut(self) -> None:
+        return None
+
+    def looked_for(self) -> None:
+        return None
+
+
+def _schema(table: Table) -> Any:
+    arrow = require("pyarrow")
+
+    def type_of(kind: Any) -> Any:
+        if isinstance(kind, dict):
+            return arrow.list_(arrow.struct({name: type_of(inner) for name, inner in kind.items()}))
+        scalars = {str: arrow.large_string(), int: arrow.int64(), float: arrow.float64(), bool: arrow.bool_()}
+        return scalars.get(kind, arrow.timestamp("us", "UTC"))
+
+    return arrow.schema({name: type_of(COLUMNS[name]) for name in table[0]})
+
+
+def export_schema(table: Table, /) -> object:
+    return _schema(table).__arrow_c_schema__()
+
+
+def export_stream(table: Table, batches: Iterator[Any], /) -> object:
+    return require("pyarrow").RecordBatchReader.from_batches(_schema(table), batches).__arrow_c_stream__()

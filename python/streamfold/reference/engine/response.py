@@ -1,0 +1,16 @@
+"""One response, with its deltas."""
+
+from __future__ import annotations
+
+from streamfold._engine.decoder import Limits
+from streamfold.reference.engine.decoder import Decoder
+from streamfold.reference.framing import Input
+from streamfold.reference.response.one import OneResponse
+from streamfold.reference.response.reader import ResponseReader
+
+
+def response(
+    limits: Limits, http_status: int | None, content_type: str, deltas: bool, stop_at_end: bool, stop_at_fault: bool, /
+) -> Decoder:
+    source, one = Input(), OneResponse(http_status, content_type, deltas, stop_at_end, stop_at_fault)
+    return Decoder(source, ResponseReader(source, limits, one))

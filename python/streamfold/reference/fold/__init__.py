@@ -1,1 +1,0 @@
-"""Folds records into responses, and decides where one response ends and the next begins."""

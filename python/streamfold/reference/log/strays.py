@@ -1,0 +1,86 @@
+"""Which response of a log owns what names none: an error, a `[DONE]`, damage."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import islice, takewhile
+
+from streamfold._engine.noise import Noise
+from streamfold.reference.formats.reading import WITH_CHOICES
+from streamfold.reference.framing import Position
+from streamfold.reference.log.state import MAX_CANDIDATES, Key, Log, Open
+from streamfold.reference.records.items import Record
+from streamfold.reference.response import boundary
+from streamfold.reference.response.fold import Fold
+from streamfold.reference.response.problems import PendingNoise
+
+
+def owner_of_error(log: Log) -> Key | None:
+    """If several responses are interleaved, an error is nobody's."""
+    key = log.latest_active()
+    if key is None or (log.unassigned and log.unassigned.head):
+        return None
+    return key if sum(entry.offset >= log.open[key].began for _, entry in log.active()) == 1 else None
+
+
+def owner_of_done(log: Log) -> Key | None:
+    def senders() -> Iterator[tuple[Key, Open]]:
+        return (item for item in reversed(log.open.items()) if _sends_done(item[1].fold))
+
+    others = senders()
+    latest = next(others, None)
+    latest = latest if latest and log.is_active(latest[1]) else None
+    if latest and (_is_waiting(latest[1].fold) or not latest[0][1]):
+        key, entry = latest
+        # Usage comes just before `[DONE]`, so a concurrent response that has it is further on.
+        rivals = takewhile(lambda other: other[1].offset > entry.began, islice(others, MAX_CANDIDATES))
+        further = (key for key, other in rivals if other.fold.is_finished and other.fold.completion_tokens is not None)
+        return next(further, key) if entry.fold.completion_tokens is None else key
+    if log.is_done_owed:
+        log.is_done_owed = False
+        return None
+    return next((key for key, entry in senders() if _is_waiting(entry.fold)), latest[0] if latest else None)
+
+
+def _sends_done(fold: Fold) -> bool:
+    return not fold.has_ended and (fold.format in WITH_CHOICES or fold.has_failed)
+
+
+def _is_waiting(fold: Fold) -> bool:
+    return fold.is_finished or fold.has_failed
+
+
+def owner_of_damage(log: Log, noise: Noise, at: Position) -> Key | None:
+    named = ("openai-chat", noise.id)
+    if noise.id and named in log.open and log.is_active(log.open[named]):
+        return named
+    if (held := PendingNoise(noise, at, is_unowned=True)).is_damage:
+        log.unowned_damage = held
+    key = log.latest_active()
+    if key is None or log.unassigned:
+        return None
+    fold = log.open[key].fold
+    is_other = noise.id and fold.format in WITH_CHOICES and fold.id and not fold.from_groq
+    is_over = (boundary.has_last_candidate(fold) or fold.has_failed) and noise.action not in ("text", "note")
+    return None if is_other or is_over else key
+
+
+def suspect(log: Log, entry: Open) -> None:
+    """The response goes on, so damage of unknown owner since its last record may have been its own."""
+    held, pending = log.unowned_damage, entry.fold.pending
+    if held and entry.fold.latest and held.at.offset > entry.offset and all(own.at != held.at for own in pending):
+        held.join(pending)
+
+
+def claims(unassigned: Fold, record: Record, is_ollama: bool) -> bool:
+    """Whether the damage before a response's first record was the start of that response."""
+    reading, damage = record.reading, [held for held in unassigned.pending if held.is_damage]
+    if not damage or unassigned.first or unassigned.has_failed:
+        return False
+    # Ollama's done record decides later.
+    if is_ollama or (reading.id and any(held.noise.id == reading.id for held in unassigned.pending)):
+        return True
+    was_cut_off = damage[-1].noise.action == "glued" or (damage[-1].is_torn and bool(damage[-1].noise.id))
+    may_be_first = reading.has_role or reading.format in ("openai-completions", "gemini")
+    is_first = boundary.opens(record) or reading.is_blank_opening() or boundary.has_no_choice(record) or reading.fails
+    return not (is_first or (may_be_first and was_cut_off))

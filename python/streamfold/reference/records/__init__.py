@@ -1,0 +1,1 @@
+"""The forgiving search for the records of responses."""

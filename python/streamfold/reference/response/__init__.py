@@ -1,0 +1,1 @@
+"""The state of one response, and its conclusion."""

@@ -1,0 +1,4 @@
+//! Arrow columns, and their export.
+
+pub mod responses;
+pub mod stream;

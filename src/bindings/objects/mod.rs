@@ -1,0 +1,11 @@
+//! Python objects from JSON. Nearly all `unsafe` is here.
+
+pub mod slots;
+pub mod strings;
+pub mod templates;
+mod values;
+
+use pyo3::prelude::*;
+
+/// The error is boxed so that the result travels in registers.
+pub type Object<'py> = Result<Bound<'py, PyAny>, Box<PyErr>>;

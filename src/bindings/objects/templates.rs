@@ -1,0 +1,292 @@
+//! Records as Python values. Those of one layout are copied from a private template.
+
+use pyo3::ffi;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use super::Object;
+use super::values::{Values, list, set_item};
+use crate::bindings::shared::WITH_SHARED_KEYS;
+use crate::json::{Cache, HoleId, Json, Kind, NodeId, Pin, Plan, same};
+
+/// A hole that has differed from the template this often in a row gets its value put there, in case it now stays.
+const CHANGES_TO_REFRESH: u8 = 2;
+/// After this many it is no longer compared, until the count wraps.
+const CHANGES_TO_GIVE_UP: u8 = 12;
+/// A template pays only for a layout that is used again and again.
+const USES_BEFORE_TEMPLATE: u8 = 2;
+/// Sharing keys costs as much as a few hundred copies.
+const COPIES_BEFORE_SHARED_KEYS: u64 = 1000;
+
+/// Larger records are not kept for reuse, which would hold their memory.
+const MAX_REUSED_BYTES: usize = 2048;
+
+enum Shape {
+    /// An immutable value, which is shared. Containers never are.
+    Constant(Py<PyAny>),
+    /// A hole for a string or a number, and one for anything.
+    Scalar(HoleId),
+    Any(HoleId),
+    List(Vec<Shape>),
+    Dict(Base, Vec<Member>),
+}
+
+/// A private dict to copy.
+struct Base {
+    dict: Py<PyDict>,
+    copies: u64,
+}
+
+impl Base {
+    #[inline(always)]
+    fn copy<'py>(&mut self, py: Python<'py>, pause: &mut GcPause) -> PyResult<Bound<'py, PyDict>> {
+        self.copies += 1;
+        if self.copies == COPIES_BEFORE_SHARED_KEYS {
+            // Python code lets other threads run, and they must find the collector as they left it.
+            pause.end(py);
+            self.dict = WITH_SHARED_KEYS.get(py)?.call1((&self.dict,))?.extract()?;
+        }
+        pause.begin(py);
+        self.dict.bind(py).copy()
+    }
+}
+
+struct Member {
+    key: Py<PyAny>,
+    shape: Shape,
+    /// What the private dict holds under the key, and for a hole the JSON that it came from.
+    held: Py<PyAny>,
+    held_json: Vec<u8>,
+    changes: u8,
+}
+
+#[derive(Default)]
+struct Template {
+    shape: Option<Shape>,
+    uses: u8,
+    /// The last two records given out. A loop still holds the later one, but has mostly let go of the earlier.
+    given: [Option<Py<PyAny>>; 2],
+}
+
+impl Plan for Template {
+    const HIT_GAIN: i32 = 1;
+
+    fn prepare(&mut self, _: &Json, _: &mut Vec<Pin>) {}
+
+    fn for_layout(&self) -> Self {
+        Self::default()
+    }
+}
+
+/// Up to Python 3.11 the collector runs as containers are made, and `list(records)` would spend half its
+/// time there. Later ones wait for the next bytecode by themselves.
+#[derive(Default)]
+struct GcPause(bool);
+
+impl GcPause {
+    #[inline(always)]
+    fn begin(&mut self, _: Python) {
+        // SAFETY: the thread is attached.
+        self.0 = self.0 || cfg!(not(Py_3_12)) && unsafe { ffi::PyGC_Disable() } == 1;
+    }
+
+    #[inline(always)]
+    fn end(&mut self, _: Python) {
+        if std::mem::take(&mut self.0) {
+            // SAFETY: the thread is attached.
+            unsafe { ffi::PyGC_Enable() };
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Templates {
+    cache: Cache<Template>,
+    copier: Copier,
+}
+
+impl Templates {
+    /// The value that `bytes` start with, and its length; `None` if it is invalid.
+    #[inline(always)]
+    pub fn read<'py>(&mut self, py: Python<'py>, bytes: &[u8], may_span_lines: bool) -> Option<(usize, Object<'py>)> {
+        let read = self.build(py, bytes, may_span_lines);
+        self.copier.pause.end(py);
+        read
+    }
+
+    #[inline(always)]
+    fn build<'py>(&mut self, py: Python<'py>, bytes: &[u8], may_span_lines: bool) -> Option<(usize, Object<'py>)> {
+        let Self { cache, copier } = self;
+        if !cache.rests() {
+            let (json, template) = cache.read(bytes, may_span_lines)?;
+            if json.from_layout && template.shape.is_none() {
+                template.uses = template.uses.saturating_add(1);
+                template.shape =
+                    (template.uses > USES_BEFORE_TEMPLATE).then(|| copier.shape(py, &json, 0).ok()).flatten();
+            }
+            if let Some(shape) = &mut template.shape {
+                copier.parsed_bytes = 0;
+                let spare = template.given[0].take().map(|spare| spare.into_bound(py));
+                let (length, value) =
+                    (json.len, copier.build(py, &json, shape, spare.as_ref().map(Bound::as_borrowed)));
+                template.given[0] =
+                    value.as_ref().ok().filter(|_| length <= MAX_REUSED_BYTES).map(|value| value.clone().unbind());
+                template.given.swap(0, 1);
+                // What stands in holes for anything is read twice.
+                if copier.parsed_bytes > length / 2 {
+                    cache.count_miss();
+                }
+                return Some((length, value));
+            }
+        }
+        copier.pause.begin(py);
+        copier.values.parse(py, bytes, may_span_lines)
+    }
+}
+
+#[derive(Default)]
+struct Copier {
+    values: Values,
+    parsed_bytes: usize,
+    pause: GcPause,
+}
+
+impl Copier {
+    #[cold]
+    fn shape(&mut self, py: Python, json: &Json, id: NodeId) -> Result<Shape, Box<PyErr>> {
+        Ok(match json.kind(id) {
+            _ if json.takes_any(id) => Shape::Any(json.hole_of(id)),
+            Kind::Array => {
+                Shape::List(json.children(id).map(|item| self.shape(py, json, item)).collect::<Result<_, _>>()?)
+            }
+            Kind::Object => {
+                let (base, mut members) = (PyDict::new(py), Vec::new());
+                for (key, value) in json.members(id) {
+                    let key = self.values.keys.get(py, json.token(key))?;
+                    let shape = self.shape(py, json, value)?;
+                    let held = if let Shape::Constant(constant) = &shape { constant.clone_ref(py) } else { py.None() };
+                    base.set_item(&key, &held)?;
+                    members.push(Member { key: key.unbind(), shape, held, held_json: Vec::new(), changes: 0 });
+                }
+                Shape::Dict(Base { dict: base.unbind(), copies: 0 }, members)
+            }
+            _ if json.varies(id) => Shape::Scalar(json.hole_of(id)),
+            _ => Shape::Constant(self.values.scalar(py, json.token(id))?.unbind()),
+        })
+    }
+
+    fn any<'py>(&mut self, py: Python<'py>, raw: &[u8]) -> Object<'py> {
+        self.parsed_bytes += raw.len();
+        self.pause.begin(py);
+        self.values.parse(py, raw, false).expect("the layout has validated the value").1
+    }
+
+    /// `spare` is a value that was given out earlier.
+    fn build<'py>(&mut self, py: Python<'py>, json: &Json, shape: &mut Shape, spare: Spare<'_, 'py>) -> Object<'py> {
+        let (base, members) = match shape {
+            Shape::Dict(base, members) => (base, members),
+            Shape::Constant(constant) => return Ok(constant.bind(py).clone()),
+            Shape::Scalar(id) => return self.values.scalar(py, json.filling(*id)),
+            Shape::Any(id) => return self.any(py, json.filling(*id).raw()),
+            Shape::List(items) => {
+                self.pause.begin(py);
+                return list(py, items.iter_mut().map(|item| self.build(py, json, item, None)));
+            }
+        };
+        if let Some(dict) = unshared_dict(spare, members.len())
+            && self.refill(json, &dict, base.dict.bind(py), members)?
+        {
+            return Ok(dict.into_any());
+        }
+        let dict = base.copy(py, &mut self.pause)?;
+        for member in members {
+            self.set(json, &dict, base.dict.bind(py), member, None)?;
+        }
+        Ok(dict.into_any())
+    }
+
+    /// Makes a dict that was given out stand for this record, unless its keys have been changed.
+    #[inline(always)]
+    fn refill<'py>(
+        &mut self,
+        json: &Json,
+        dict: &Bound<'py, PyDict>,
+        base: &Bound<'py, PyDict>,
+        members: &mut [Member],
+    ) -> Result<bool, Box<PyErr>> {
+        let mut position = 0;
+        for member in members {
+            match next_member(dict, &mut position) {
+                Some((key, present)) if key.is(&member.key) => self.set(json, dict, base, member, Some(present))?,
+                _ => return Ok(false),
+            }
+        }
+        Ok(true)
+    }
+
+    /// `present` is what `dict` holds now, unless that is what the private dict does.
+    #[inline(always)]
+    fn set<'py>(
+        &mut self,
+        json: &Json,
+        dict: &Bound<'py, PyDict>,
+        base: &Bound<'py, PyDict>,
+        member: &mut Member,
+        present: Spare<'_, 'py>,
+    ) -> Result<(), Box<PyErr>> {
+        let (py, key) = (dict.py(), member.key.bind(dict.py()));
+        let id = match member.shape {
+            Shape::Scalar(id) | Shape::Any(id) if !same(json.filling(id).raw(), &member.held_json) => id,
+            Shape::List(_) | Shape::Dict(..) => {
+                let value = self.build(py, json, &mut member.shape, present)?;
+                return if present.is_some_and(|present| present.is(&value)) {
+                    Ok(())
+                } else {
+                    set_item(dict, key, &value)
+                };
+            }
+            _ => {
+                member.changes = 0;
+                let is_there = present.is_none_or(|present| present.is(&member.held));
+                return if is_there { Ok(()) } else { set_item(dict, key, member.held.bind(py)) };
+            }
+        };
+        let (token, is_scalar) = (json.filling(id), matches!(member.shape, Shape::Scalar(_)));
+        let value = if is_scalar { self.values.scalar(py, token) } else { self.any(py, token.raw()) }?;
+        set_item(dict, key, &value)?;
+        member.changes = member.changes.wrapping_add(1);
+        if member.changes == CHANGES_TO_GIVE_UP {
+            member.held_json.clear();
+        } else if member.changes == CHANGES_TO_REFRESH && !matches!(token.raw(), [b'[' | b'{', ..]) {
+            set_item(base, key, &value)?;
+            token.raw().clone_into(&mut member.held_json);
+            std::mem::replace(&mut member.held, value.unbind()).drop_ref(py);
+        }
+        Ok(())
+    }
+}
+
+type Spare<'a, 'py> = Option<Borrowed<'a, 'py, PyAny>>;
+
+/// A dict that nobody else holds can be used again unseen, as `zip` does with its tuples. That saves
+/// a third of a small record's time. Without the GIL, a count of one proves nothing.
+#[inline(always)]
+fn unshared_dict<'py>(spare: Spare<'_, 'py>, length: usize) -> Option<Bound<'py, PyDict>> {
+    // SAFETY: the object is live.
+    let spare = spare.filter(|spare| cfg!(not(Py_GIL_DISABLED)) && unsafe { ffi::Py_REFCNT(spare.as_ptr()) } == 1)?;
+    spare.cast_exact::<PyDict>().ok().filter(|dict| dict.len() == length).map(Borrowed::to_owned)
+}
+
+#[inline(always)]
+fn next_member<'a, 'py>(
+    dict: &'a Bound<'py, PyDict>,
+    position: &mut ffi::Py_ssize_t,
+) -> Option<(Borrowed<'a, 'py, PyAny>, Borrowed<'a, 'py, PyAny>)> {
+    let (mut key, mut value) = (std::ptr::null_mut(), std::ptr::null_mut());
+    // SAFETY: no other code can reach the dict, and the caller replaces only a value that it is done with,
+    // which `PyDict_Next` allows.
+    unsafe {
+        (ffi::PyDict_Next(dict.as_ptr(), position, &mut key, &mut value) != 0)
+            .then(|| (Borrowed::from_ptr(dict.py(), key), Borrowed::from_ptr(dict.py(), value)))
+    }
+}

@@ -1,0 +1,96 @@
+//! One response with its deltas.
+
+use std::cell::Cell;
+
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::PyInt;
+
+use super::decoder::{Decoder, Item, Machine};
+use super::noise::SharedNoiseReader;
+use super::objects::{Object, strings};
+use super::shared::DELTA;
+use super::state;
+use crate::formats::{Channel, Reading};
+use crate::framing::{Carry, Position};
+use crate::json::Cache;
+use crate::records::RecordFinder;
+use crate::response::{Delta, OneResponse, ResponseReader, Stop};
+
+thread_local! {
+    /// A short stream is over before its layouts are learnt, but the next one will have the same.
+    static SPARE_CACHE: Cell<Option<Box<Cache<Reading>>>> = const { Cell::new(None) };
+}
+
+pub struct ResponseMachine {
+    pub reader: ResponseReader,
+    noise_reader: SharedNoiseReader,
+}
+
+#[pyfunction]
+pub fn response(
+    limits: (usize, u64),
+    http_status: Option<i64>,
+    content_type: String,
+    deltas: bool,
+    stop_at_end: bool,
+    stop_at_fault: bool,
+) -> Decoder {
+    let mut cache = SPARE_CACHE.take().unwrap_or_default();
+    cache.refresh();
+    let reader = ResponseReader {
+        finder: RecordFinder::new(limits.0, Position::START, cache),
+        one: OneResponse::new(http_status, content_type, deltas, Stop { at_end: stop_at_end, at_fault: stop_at_fault }),
+        max_response_bytes: limits.1,
+    };
+    Decoder::new(Machine::Response(Box::new(ResponseMachine { reader, noise_reader: SharedNoiseReader::default() })))
+}
+
+impl Drop for ResponseMachine {
+    fn drop(&mut self) {
+        let cache = self.reader.finder.take_cache();
+        // The thread may be ending, and then the cache simply goes.
+        let _ = SPARE_CACHE.try_with(|spare| spare.set(cache));
+    }
+}
+
+impl ResponseMachine {
+    #[inline(always)]
+    pub fn next<'py>(&mut self, py: Python<'py>, carry: &mut Carry, chunk: &mut &[u8], last: bool) -> Item<'py> {
+        let Self { reader, noise_reader } = self;
+        if !reader.one.has_deltas() && reader.one.wants_input() && (last || !chunk.is_empty() || carry.has_unread()) {
+            carry.run(chunk, last, |data, last| reader.step(data, last, noise_reader));
+            noise_reader.raise()?;
+        }
+        let delta = reader.one.deltas.as_mut().and_then(|deltas| deltas.pop_front());
+        delta.map(|delta| build_delta(py, delta)).transpose()
+    }
+
+    pub fn response<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        state::response(py, Box::new(self.reader.one.response()))
+    }
+}
+
+#[inline]
+fn build_delta(py: Python<'_>, delta: Delta) -> Object<'_> {
+    let kind = match delta.channel {
+        Some(Channel::Text) => intern!(py, "text"),
+        Some(Channel::Thinking) => intern!(py, "thinking"),
+        Some(Channel::Refusal) => intern!(py, "refusal"),
+        None => intern!(py, "tool_call"),
+    };
+    let (index, name) = match delta.call {
+        Some((index, name)) => (PyInt::new(py, index).into_any(), strings::from_str(py, &name)?),
+        None => (py.None().into_bound(py), py.None().into_bound(py)),
+    };
+    DELTA.build(
+        py,
+        [
+            kind.clone().into_any(),
+            strings::from_str(py, &delta.text)?,
+            PyInt::new(py, delta.choice).into_any(),
+            index,
+            name,
+        ],
+    )
+}

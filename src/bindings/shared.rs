@@ -1,0 +1,11 @@
+//! Every name in shared Python that the engine uses.
+
+use super::objects::slots::{Shared, Slots};
+
+pub static EVENT: Slots<4> = Slots::new("streamfold._types", "Event", ["event", "data", "id", "retry"]);
+pub static DELTA: Slots<5> = Slots::new("streamfold._types", "Delta", ["kind", "text", "choice", "index", "name"]);
+pub static RESPONSE: Slots<1> = Slots::new("streamfold._response", "Response", ["_state"]);
+pub static USAGE: Shared = Shared::new("streamfold._types", "Usage");
+pub static TIMINGS: Shared = Shared::new("streamfold._types", "Timings");
+pub static NOISE_READER: Shared = Shared::new("streamfold._engine.captures", "NoiseReader");
+pub static WITH_SHARED_KEYS: Shared = Shared::new("streamfold._engine.compact", "with_shared_keys");

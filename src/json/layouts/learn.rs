@@ -1,0 +1,133 @@
+//! Where holes come from: the values that were seen to change, as far as the reader of the
+//! records allows them to.
+
+use super::layout::{Layout, MAX_HOLES, padding};
+use crate::json::hole::Hole;
+use crate::json::scan::same;
+use crate::json::tape::{Json, Node, NodeId, children};
+use crate::json::token::{ESCAPED, Kind};
+
+const MAX_RECORD_BYTES: usize = 16 * 1024;
+const MAX_KEYS: usize = 64;
+
+/// How much of a node a reader relied on. Whatever it relied on must not become a hole.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Pin {
+    Free,
+    Kind,
+    /// It is a string, and not empty.
+    Filled,
+    /// A scalar's value, an array's length or an object's keys.
+    Exact,
+}
+
+pub fn is_learnable(json: &Json) -> bool {
+    let mut keys: [&[u8]; MAX_KEYS] = [b""; MAX_KEYS];
+    let has_plain_keys = |object: NodeId| {
+        json.members(object).enumerate().all(|(index, (key, _))| {
+            let raw = json.raw(key);
+            let is_new = index < MAX_KEYS && !keys[..index].iter().any(|earlier| same(earlier, raw));
+            keys[index % MAX_KEYS] = raw;
+            is_new && json.flags(key) & ESCAPED == 0
+        })
+    };
+    let mut objects = (0..json.tape.len() as NodeId).filter(|&id| json.kind(id) == Kind::Object);
+    // With a duplicate key, however it is spelt, a hole could set the value that should lose.
+    is_container(json.kind(0)) && json.len <= MAX_RECORD_BYTES && !json.is_multiline && objects.all(has_plain_keys)
+}
+
+fn is_container(kind: Kind) -> bool {
+    matches!(kind, Kind::Array | Kind::Object)
+}
+
+/// Equal for any two records that one layout could fit, which spares most comparisons.
+pub fn outline(json: &Json) -> u64 {
+    let lengths = json.children(0).step_by(2).map(|key| json.span(key).len() as u64);
+    if json.kind(0) == Kind::Object { lengths.fold(1, |sum, length| sum.rotate_left(5) ^ length) } else { 0 }
+}
+
+/// Opens the holes that make `layout` fit `json` too, if `pins` allow them all. A part with another structure
+/// is better off in a layout of its own, unless `is_crowded`.
+pub fn widen(layout: &mut Layout, pins: &[Pin], json: &Json, is_crowded: bool) -> bool {
+    let mut comparison = Comparison { layout, pins, json, is_crowded, holes: Vec::new() };
+    let fits = comparison.fits(0, 0);
+    let holes = comparison.holes;
+    // With no hole to open, the records differ in whitespace that no hole covers.
+    if !fits || holes.is_empty() || holes.len() + layout.holes.iter().flatten().count() > MAX_HOLES {
+        return false;
+    }
+    for (id, hole) in holes {
+        if hole != Hole::Padding {
+            layout.holes[id as usize..layout.tape[id as usize].next as usize].fill(None);
+        }
+        layout.holes[id as usize] = Some(hole);
+    }
+    layout.compile();
+    true
+}
+
+struct Comparison<'a> {
+    layout: &'a Layout,
+    pins: &'a [Pin],
+    json: &'a Json<'a>,
+    is_crowded: bool,
+    holes: Vec<(NodeId, Hole)>,
+}
+
+impl Comparison<'_> {
+    fn learnt(&self, id: NodeId) -> &[u8] {
+        &self.layout.text[self.layout.tape[id as usize].span()]
+    }
+
+    fn fits(&mut self, old: NodeId, new: NodeId) -> bool {
+        let (kind, pin) = (self.layout.tape[old as usize].kind, self.pins[old as usize]);
+        let (same_kind, present) = (kind == self.json.kind(new), self.layout.holes[old as usize]);
+        if present == Some(Hole::Any) || same(self.learnt(old), self.json.raw(new)) {
+            return true;
+        }
+        if same_kind && is_container(kind) && present != Some(Hole::Container) && self.same_shape(old, new) {
+            let (learnt, node) = (&self.layout.tape[old as usize], &self.json.tape[new as usize]);
+            if present.is_none() && padding(&self.layout.text, learnt).len() != padding(self.json.bytes, node).len() {
+                self.holes.push((old, Hole::Padding));
+            }
+            let layout = self.layout;
+            return children(&layout.tape, old).zip(self.json.children(new)).all(|(old, new)| self.fits(old, new));
+        }
+        let hole = match (pin, kind) {
+            _ if old == 0 => return false,
+            _ if same_kind && !self.is_crowded && present.is_none() && self.has_structure(old, new) => return false,
+            (Pin::Free | Pin::Kind, Kind::String) if same_kind => Hole::String,
+            (Pin::Filled, _) if same_kind && self.json.raw(new) != b"\"\"" => Hole::FilledString,
+            (Pin::Free | Pin::Kind, Kind::Number) if same_kind => Hole::Number,
+            (Pin::Kind, Kind::Array | Kind::Object) if same_kind => Hole::Container,
+            (Pin::Free, _) => Hole::Any,
+            _ => return false,
+        };
+        if present != Some(hole) {
+            self.holes.push((old, hole));
+        }
+        true
+    }
+
+    /// Whether either is an object, or a list of containers.
+    fn has_structure(&self, old: NodeId, new: NodeId) -> bool {
+        let holds_containers =
+            |tape: &[Node], id| children(tape, id).any(|item| is_container(tape[item as usize].kind));
+        self.json.kind(new) == Kind::Object
+            || holds_containers(&self.layout.tape, old)
+            || holds_containers(self.json.tape, new)
+    }
+
+    /// Whether two containers of one kind are best compared child by child.
+    fn same_shape(&self, old: NodeId, new: NodeId) -> bool {
+        let (olds, news) = (children(&self.layout.tape, old), self.json.children(new));
+        let same_length = || olds.clone().count() == news.clone().count();
+        if self.json.kind(new) == Kind::Object {
+            let mut keys = olds.clone().zip(news.clone()).step_by(2);
+            return keys.all(|(old, new)| same(self.learnt(old), self.json.raw(new))) && same_length();
+        }
+        // A list of scalars is data, and will soon change its length.
+        let holds_containers = || news.clone().any(|item| is_container(self.json.kind(item)));
+        same_length() && (self.pins[old as usize] == Pin::Exact || holds_containers())
+    }
+}

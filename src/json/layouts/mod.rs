@@ -1,0 +1,10 @@
+//! Layouts let the parser skip what it has already validated. `layout.rs` says why that is sound.
+
+mod cache;
+mod layout;
+mod learn;
+mod pattern;
+
+pub use cache::{Cache, Plan};
+pub use learn::Pin;
+pub use pattern::Pattern;

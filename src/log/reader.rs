@@ -1,0 +1,24 @@
+//! Reads the responses of a log from bytes.
+
+use super::Log;
+use crate::framing::Step;
+use crate::records::{Noise, NoiseReader, RecordFinder, Sink};
+use crate::response::Fold;
+
+pub struct LogReader {
+    pub finder: RecordFinder,
+    pub log: Log,
+}
+
+impl LogReader {
+    pub fn step(&mut self, data: &[u8], last: bool, noise_reader: &mut dyn NoiseReader) -> Step<Box<Fold>> {
+        let used = self.finder.step(data, last, noise_reader, &mut self.log);
+        (used, if self.log.pauses { self.log.ready.pop_front() } else { None })
+    }
+
+    /// `interruption` says why the input ended before its time.
+    pub fn close(&mut self, interruption: Option<Noise>) {
+        interruption.into_iter().for_each(|noise| self.log.noise(noise, self.finder.at));
+        self.log.close(self.finder.has_content, self.finder.at);
+    }
+}

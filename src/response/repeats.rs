@@ -1,0 +1,70 @@
+//! When records that repeat the latest one can only add text, and so need not be applied one by one.
+
+use super::fold::Fold;
+use crate::formats::{Channel, Ending, Op};
+use crate::json::{Kind, NodeId};
+use crate::records::{Carrier, Following, Record, Run};
+use crate::time::Time;
+
+/// The one string that a record adds, to a channel or else to the current call, and its choice.
+#[inline(always)]
+fn only_addition(record: &Record) -> Option<(NodeId, Option<Channel>, i64)> {
+    let Record { json, reading, carrier, .. } = *record;
+    let is_plain = !(reading.opens || reading.is_whole || reading.only_family_known || reading.fails)
+        && (reading.ending == Ending::No || reading.ending == Ending::IfWholeBody && carrier == Carrier::Event)
+        && matches!(carrier, Carrier::Bare | Carrier::Event);
+    let (mut addition, mut index) = (None, 0);
+    for (place, op) in reading.ops.iter().enumerate() {
+        let (node, channel) = match *op {
+            Op::Choice(selected) if place == 0 => {
+                index = selected;
+                continue;
+            }
+            Op::ThinkingField(_) => continue,
+            Op::Keep(_, node) if json.raw(node) == b"[]" => continue,
+            Op::Add(_, node) if json.content(node).is_empty() => continue,
+            Op::Add(channel, node) => (node, Some(channel)),
+            Op::Call(piece) if !piece.opens && piece.id.is_none() && piece.name.is_none() => (piece.arguments?, None),
+            _ => return None,
+        };
+        if json.kind(node) != Kind::String || json.content(node).is_empty() || addition.is_some() {
+            return None;
+        }
+        addition = Some((node, channel));
+    }
+    addition.filter(|_| is_plain).map(|(node, channel)| (node, channel, index))
+}
+
+impl Fold {
+    /// Takes in the run that follows `record`, which has just been applied. The caller has made
+    /// sure that another record with its id or model would come here too.
+    #[inline(always)]
+    pub fn take_run<'a>(&mut self, record: &Record, following: &Following<'a>, limit: u64) -> Option<Run<'a>> {
+        let (text, channel, index) = only_addition(record)?;
+        let reading = record.reading;
+        let is_steady = self.format == reading.format
+            && self.finished_choices == 0
+            && !(self.has_ended || self.has_failed())
+            && (self.started.is_some() || reading.time.is_none());
+        let choice = self.choices.iter_mut().find(|choice| choice.index == index).filter(|_| is_steady)?;
+        let out = match channel {
+            Some(channel) => &mut choice.texts[channel as usize].bytes,
+            None => &mut choice.calls.list[choice.calls.current?].raw_arguments.bytes,
+        };
+        let is_fixed = |node: NodeId| {
+            let is_other_text = |op: &Op| matches!(*op, Op::Add(_, other) if other == node && other != text);
+            [reading.id, reading.model].contains(&Some(node)) || reading.ops.iter().any(is_other_text)
+        };
+        let run = following.read(record, text, is_fixed, limit.checked_sub(self.size)?, out)?;
+        self.record_count += run.count;
+        self.chunk_count += run.filled;
+        self.size += run.size;
+        self.latest = Some(run.last);
+        self.last_time = run
+            .last_time
+            .clone()
+            .map_or_else(|| self.last_time().map_or(Time::Unknown, Time::Known), Time::InLastRecord);
+        run.last_record.clone_into(&mut self.last_record);
+        Some(run)
+    }
+}
