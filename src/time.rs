@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use chrono::NaiveDate;
+
 /// A record's time is parsed only if it is needed.
 #[derive(Clone, Default)]
 pub enum Time {
@@ -25,33 +27,38 @@ fn number(digits: &[u8]) -> Option<i64> {
     digits.iter().try_fold(0, |sum, digit| digit.is_ascii_digit().then(|| sum * 10 + i64::from(digit - b'0')))
 }
 
-pub fn from_rfc3339(text: &[u8]) -> Option<i64> {
+/// Any RFC 3339 time, one before 1970 too.
+pub fn parse_rfc3339(text: &[u8]) -> Option<i64> {
     let (clock, mut rest) = text.split_first_chunk::<19>()?;
-    let [_, _, _, _, b'-', _, _, b'-', _, _, b'T', _, _, b':', _, _, b':', _, _] = clock else { return None };
-    let field = |at: usize| number(&clock[at..at + 2]);
-    let days = days_before(number(&clock[..4])?, field(5)?)? + field(8)? - 1;
+    let [_, _, _, _, b'-', _, _, b'-', _, _, b'T' | b't' | b' ', _, _, b':', _, _, b':', _, _] = clock else {
+        return None;
+    };
+    let field = |at: usize, most: i64| number(&clock[at..at + 2]).filter(|&value| value <= most);
+    let date = NaiveDate::from_ymd_opt(
+        number(&clock[..4]).filter(|&year| year > 0)? as i32,
+        field(5, 12)? as u32,
+        field(8, 31)? as u32,
+    )?;
     let mut fraction = 0;
-    if let [b'.', digits @ ..] = rest {
+    if let [b'.', b'0'..=b'9', ..] = rest {
+        let digits = &rest[1..];
         let count = digits.iter().take_while(|digit| digit.is_ascii_digit()).count();
         fraction = number(&digits[..count.min(6)])? * 10_i64.pow(6 - count.min(6) as u32);
         rest = &digits[count..];
     }
     let zone_minutes = match *rest {
-        [b'Z'] => 0,
-        [b'+', a, b, b':', c, d] => number(&[a, b])? * 60 + number(&[c, d])?,
-        [b'-', a, b, b':', c, d] => -number(&[a, b])? * 60 - number(&[c, d])?,
+        [b'Z' | b'z'] => 0,
+        [sign @ (b'+' | b'-'), a, b, b':', c @ ..=b'5', d] => {
+            (number(&[a, b]).filter(|&hours| hours < 24)? * 60 + number(&[c, d])?) * if sign == b'-' { -1 } else { 1 }
+        }
         _ => return None,
     };
-    let seconds = ((days * 24 + field(11)?) * 60 + field(14)? - zone_minutes) * 60 + field(17)?;
-    known(seconds * 1_000_000 + fraction)
+    let hours = i64::from(date.to_epoch_days()) * 24 + field(11, 23)?;
+    Some(((hours * 60 + field(14, 59)? - zone_minutes) * 60 + field(17, 60)?) * 1_000_000 + fraction)
 }
 
-/// Days from the start of 1970 to the first of the month.
-fn days_before(year: i64, month: i64) -> Option<i64> {
-    // A year that starts in March has its leap day last.
-    let (years, months) = if month > 2 { (year, month - 3) } else { (year - 1, month + 9) };
-    let days = years * 365 + years / 4 - years / 100 + years / 400 + (153 * months + 2) / 5 - 719_468;
-    (year >= 1970 && (1..=12).contains(&month)).then_some(days)
+pub fn from_rfc3339(text: &[u8]) -> Option<i64> {
+    known(parse_rfc3339(text)?)
 }
 
 /// The time that the raw text of a JSON string or number stands for.
