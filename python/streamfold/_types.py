@@ -8,6 +8,20 @@ from typing import Any, Literal, NamedTuple
 from streamfold import _json
 from streamfold._problems import error_for
 
+Status = Literal["complete", "truncated", "malformed", "error", "in_progress"]
+Format = Literal[
+    "ollama-chat",
+    "ollama-generate",
+    "openai-chat",
+    "openai-completions",
+    "openai-responses",
+    "anthropic",
+    "gemini",
+    "bedrock-converse",
+    "cohere",
+]
+FinishReason = Literal["stop", "length", "tool_calls", "content_filter", "other"]
+
 
 @dataclass(frozen=True, slots=True)
 class Event:
@@ -29,26 +43,41 @@ class Event:
 
 @dataclass(frozen=True, slots=True)
 class Delta:
-    """A piece of an answer. For a tool call, `text` is a piece of its arguments and `index` its place."""
+    """A piece of an answer.
+
+    For a tool call, `text` is a piece of its arguments and `index` its place in `tool_calls`. One delta of each
+    valid call has the finished `call`.
+    """
 
     kind: Literal["text", "thinking", "refusal", "tool_call"]
     text: str
     choice: int = 0
     index: int | None = None
     name: str | None = None
+    id: str | None = None
+    call: ToolCall | None = None
+
+
+def _restore_delta(delta: Delta, values: list[Any]) -> None:
+    Delta.__init__(delta, *values)
+
+
+# A pickle from before a field was added gets its default. Python 3.10 would replace a method in the class's body.
+Delta.__setstate__ = _restore_delta  # type: ignore[attr-defined]
 
 
 class ToolCall(NamedTuple):
     """A call that the client must run.
 
     `arguments` is a dict, or the text itself for a custom tool. It is `None` if `raw_arguments` is
-    unfinished or no JSON object.
+    unfinished or no JSON object. Tools of one name may differ in their `namespace`.
     """
 
     id: str | None
     name: str
     raw_arguments: str
     arguments: Any
+    namespace: str | None = None
 
 
 class Problem(NamedTuple):
@@ -62,12 +91,19 @@ class Problem(NamedTuple):
 
 
 class Usage(NamedTuple):
-    """Token counts. The prompt's includes the cached tokens, and the completion's the reasoning."""
+    """Token counts, and the cost.
+
+    The prompt's includes the tokens read from and written to a cache, and the completion's the reasoning.
+
+    `cost` is as the server sent it, in the server's own unit.
+    """
 
     prompt_tokens: int | None
     cached_tokens: int | None
     completion_tokens: int | None
     reasoning_tokens: int | None
+    cache_write_tokens: int | None = None
+    cost: float | None = None
 
 
 class Timings(NamedTuple):
@@ -80,6 +116,7 @@ class Timings(NamedTuple):
     load_seconds: float | None
     total_seconds: float | None
     span_seconds: float | None
+    first_token_seconds: float | None = None
 
 
 class Choice(NamedTuple):
@@ -91,5 +128,5 @@ class Choice(NamedTuple):
     refusal: str
     tool_calls: tuple[ToolCall, ...]
     raw_finish_reason: str | None
-    finish_reason: str | None
+    finish_reason: FinishReason | None
     logprobs: Any

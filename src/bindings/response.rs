@@ -91,6 +91,8 @@ fn build_delta(py: Python<'_>, delta: Delta) -> Object<'_> {
             PyInt::new(py, delta.choice).into_any(),
             index,
             name,
+            py.None().into_bound(py),
+            py.None().into_bound(py),
         ],
     )
 }

@@ -3,7 +3,8 @@
 use super::objects::slots::{Shared, Slots};
 
 pub static EVENT: Slots<4> = Slots::new("streamfold._types", "Event", ["event", "data", "id", "retry"]);
-pub static DELTA: Slots<5> = Slots::new("streamfold._types", "Delta", ["kind", "text", "choice", "index", "name"]);
+pub static DELTA: Slots<7> =
+    Slots::new("streamfold._types", "Delta", ["kind", "text", "choice", "index", "name", "id", "call"]);
 pub static RESPONSE: Slots<1> = Slots::new("streamfold._response", "Response", ["_state"]);
 pub static USAGE: Shared = Shared::new("streamfold._types", "Usage");
 pub static TIMINGS: Shared = Shared::new("streamfold._types", "Timings");

@@ -73,6 +73,21 @@ impl State {
     }
 
     #[getter]
+    fn error_code(&self) -> Option<&str> {
+        self.fold.error_code.as_deref()
+    }
+
+    #[getter]
+    fn key(&self) -> Option<&str> {
+        self.fold.key.as_deref()
+    }
+
+    #[getter]
+    fn meta(&self) -> Option<&str> {
+        self.fold.meta.as_deref()
+    }
+
+    #[getter]
     fn id<'py>(&self, py: Python<'py>) -> Object<'py> {
         name(&self.fold.id).into_bound_py_any(py)
     }
@@ -139,13 +154,13 @@ impl State {
 
     #[getter]
     fn usage<'py>(&self, py: Python<'py>) -> Object<'py> {
-        let [prompt, cached, completion, reasoning] = self.fold.usage();
-        USAGE.build_tuple(py, (prompt, cached, completion, reasoning))
+        let [prompt, cached, completion, reasoning, cache_writes] = self.fold.usage();
+        USAGE.build_tuple(py, (prompt, cached, completion, reasoning, cache_writes, self.fold.cost()))
     }
 
     #[getter]
     fn timings<'py>(&self, py: Python<'py>) -> Object<'py> {
-        TIMINGS.build_tuple(py, PyTuple::new(py, (0..7).map(|index| self.fold.timing(index)))?)
+        TIMINGS.build_tuple(py, PyTuple::new(py, (0..8).map(|index| self.fold.timing(index)))?)
     }
 
     #[getter]

@@ -93,15 +93,20 @@ impl Fold {
     }
 
     /// In the order of Python's `Usage`.
-    pub fn usage(&self) -> [Option<i64>; 4] {
+    pub fn usage(&self) -> [Option<i64>; 5] {
         let figures = &self.figures;
         let counts = [
             figures.prompt_tokens(),
             figures.cached_tokens(),
             self.completion_tokens(),
             figures.get(Figure::Reasoning),
+            figures.get(Figure::CacheWrites),
         ];
         counts.map(|count| count.map(|count| count as i64))
+    }
+
+    pub fn cost(&self) -> Option<f64> {
+        None
     }
 
     /// By its place in Python's `Timings`.
@@ -110,7 +115,8 @@ impl Fold {
         match index {
             0 => self.figures.tokens_per_second(),
             1 => self.figures.prompt_tokens_per_second(),
-            2..6 => self.figures.get(reported[index - 2]),
+            2..=5 => self.figures.get(reported[index - 2]),
+            7 => self.first_token_seconds,
             _ => {
                 // Only Ollama's records have times fine enough.
                 let span = self.last_time().filter(|_| self.format.is_some_and(Format::is_ollama))? - self.started?;

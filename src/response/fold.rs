@@ -31,6 +31,11 @@ pub struct Fold {
     /// The first text of an HTTP error's body.
     pub body: String,
     pub error: Option<String>,
+    pub error_code: Option<String>,
+    /// What its envelope says of it. `meta` is a JSON object.
+    pub key: Option<String>,
+    pub meta: Option<String>,
+    pub first_token_seconds: Option<f64>,
     pub choices: Vec<Choice>,
     pub figures: Figures,
     pub problems: Problems,

@@ -13,7 +13,7 @@ from streamfold._errors import LimitError, MalformedError, ServerError, StreamTi
 from streamfold._problems import KINDS, error_for, message_for
 from streamfold._response import messages
 from streamfold._response.state import CallState, State, fingerprint, plain_fields
-from streamfold._types import Choice, Problem, Timings, ToolCall, Usage
+from streamfold._types import Choice, FinishReason, Format, Problem, Status, Timings, ToolCall, Usage
 
 T = TypeVar("T")
 
@@ -43,9 +43,11 @@ class Response:
 
     __slots__ = ("_state",)
 
-    format: _Field[str | None] = _field("format", "The wire format, as found from the records.")
-    status: _Field[str] = _field("status", "`complete`, `truncated`, `malformed`, `error` or `in_progress`.")
+    format: _Field[Format | None] = _field("format", "The wire format, as found from the records.")
+    status: _Field[Status] = _field("status", "`complete`, `truncated`, `malformed`, `error` or `in_progress`.")
     error: _Field[str | None] = _field("error", "The server's message, if it reported a failure.")
+    error_code: _Field[str | None] = _field("error_code", "The server's code for that failure, or else its type.")
+    key: _Field[str | None] = _field("key", "The key that its envelope gave it.")
     id: _Field[str | None] = _field("id", "The server's id for the response.")
     model: _Field[str | None] = _field("model", "The last model named.")
     http_status: _Field[int | None] = _field("http_status", "The HTTP status, if the source had one.")
@@ -56,7 +58,7 @@ class Response:
     thinking: _Field[str] = _field("thinking", "The model's reasoning, as far as the server shows it.")
     refusal: _Field[str] = _field("refusal", "The model's refusal, where the format keeps it apart.")
     raw_finish_reason: _Field[str | None] = _field("raw_finish_reason", "Why it stopped, in the server's word.")
-    finish_reason: _Field[str | None] = _field(
+    finish_reason: _Field[FinishReason | None] = _field(
         "finish_reason", "`stop`, `length`, `tool_calls`, `content_filter` or `other`."
     )
     usage: _Field[Usage] = _field("usage", "The token counts.")
@@ -70,6 +72,12 @@ class Response:
         """The time on its first record, in UTC."""
         microseconds = self._state.started_at
         return None if microseconds is None else _EPOCH + timedelta(microseconds=microseconds)
+
+    @property
+    def meta(self) -> dict[str, Any] | None:
+        """The fields that were kept from its envelope."""
+        text = self._state.meta
+        return None if text is None else dict(json.loads(text))
 
     @property
     def tool_calls(self) -> tuple[ToolCall, ...]:
@@ -158,7 +166,8 @@ class Response:
 
     def __repr__(self) -> str:
         text = self.text if len(self.text) <= 60 else self.text[:59] + "…"
-        return f"Response(status={self.status!r}, format={self.format!r}, model={self.model!r}, text={text!r})"
+        calls = f", tool_calls={[call.name for call in self.tool_calls]}" if self.tool_calls else ""
+        return f"Response(status={self.status!r}, format={self.format!r}, model={self.model!r}, text={text!r}{calls})"
 
 
 _NO_CHOICE = (0, "", "", "", (), None, None, None, b"[]")

@@ -6,12 +6,12 @@ import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from streamfold._types import Timings, Usage
+from streamfold._types import FinishReason, Timings, Usage
 
 CallState = tuple[str | None, str, str, str, bool]
 """Id, name, raw arguments, kind (`function`, `custom` or `server`), and whether the arguments are good."""
 
-ChoiceState = tuple[int, str, str, str, Sequence[CallState], str | None, str | None, str | None, bytes]
+ChoiceState = tuple[int, str, str, str, Sequence[CallState], str | None, FinishReason | None, str | None, bytes]
 """Index, text, thinking, refusal, calls, raw finish reason, finish reason, the thinking's field, and the
 kept values: a JSON list of `[tag, value, number of the call that was current]`."""
 
@@ -35,13 +35,17 @@ class State(NamedTuple):
     refusal: str
     calls: Sequence[CallState]
     raw_finish_reason: str | None
-    finish_reason: str | None
+    finish_reason: FinishReason | None
     usage: Usage
     timings: Timings
     problems: Sequence[tuple[str, str, int, int]]
     """Kind, detail, line and byte offset."""
     last_record: bytes
     choices: Sequence[ChoiceState]
+    key: str | None = None
+    meta: str | None = None
+    """A JSON object, as text."""
+    error_code: str | None = None
 
 
 def plain_fields(state: State) -> dict[str, Any]:

@@ -21,10 +21,16 @@ _FIELDS: dict[str, type] = {
 COLUMNS: dict[str, type | dict[str, type]] = {
     "path": str,
     **_FIELDS,
-    **dict.fromkeys(Usage._fields, int),
-    **dict.fromkeys(Timings._fields, float),
+    **dict.fromkeys(Usage._fields[:4], int),
+    **dict.fromkeys(Timings._fields[:7], float),
     "tool_calls": {"id": str, "name": str, "raw_arguments": str, "valid": bool},
     "problems": {"kind": str, "severity": str, "message": str, "line": int, "byte_offset": int},
+    "key": str,
+    "meta": str,
+    "first_token_seconds": float,
+    "cache_write_tokens": int,
+    "cost": float,
+    "error_code": str,
 }
 """Each with its type; a dict stands for a list of structs."""
 
@@ -39,7 +45,7 @@ def table_of(columns: Iterable[str] | None) -> Table:
 
 
 def row_of(path: str, response: Response) -> dict[str, Any]:
-    return {
+    row = {
         "path": path,
         **{name: getattr(response, name) for name in _FIELDS},
         **response.usage._asdict(),
@@ -49,4 +55,8 @@ def row_of(path: str, response: Response) -> dict[str, Any]:
             for call in response.tool_calls
         ],
         "problems": [problem._asdict() for problem in response.problems],
+        "key": response.key,
+        "meta": response._state.meta,
+        "error_code": response.error_code,
     }
+    return {name: row[name] for name in COLUMNS}

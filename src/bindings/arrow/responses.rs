@@ -17,8 +17,9 @@ use crate::bindings::state::name;
 use crate::formats::{Channel, Format};
 use crate::response::{Arguments, Call, Choice, Fold, Problem};
 
-const USAGE: [&str; 4] = ["prompt_tokens", "cached_tokens", "completion_tokens", "reasoning_tokens"];
-const TIMINGS: [&str; 7] = [
+const USAGE: [&str; 5] =
+    ["prompt_tokens", "cached_tokens", "completion_tokens", "reasoning_tokens", "cache_write_tokens"];
+const TIMINGS: [&str; 8] = [
     "tokens_per_second",
     "prompt_tokens_per_second",
     "generation_seconds",
@@ -26,6 +27,7 @@ const TIMINGS: [&str; 7] = [
     "load_seconds",
     "total_seconds",
     "span_seconds",
+    "first_token_seconds",
 ];
 
 /// The columns that are wanted, and each kind of problem's severity and message, from Python.
@@ -76,6 +78,10 @@ impl Table {
             "format" => strings(rows.map(|fold| fold.format.map(Format::name))),
             "status" => strings(rows.map(|fold| Some(fold.status().name()))),
             "error" => strings(rows.map(|fold| fold.error.as_ref())),
+            "error_code" => strings(rows.map(|fold| fold.error_code.as_ref())),
+            "key" => strings(rows.map(|fold| fold.key.as_ref())),
+            "meta" => strings(rows.map(|fold| fold.meta.as_ref())),
+            "cost" => Arc::new(Float64Array::from_iter(rows.map(Fold::cost))),
             "id" => strings(rows.map(|fold| name(&fold.id))),
             "model" => strings(rows.map(|fold| name(&fold.model))),
             "http_status" => integers(rows.map(|fold| fold.http_status)),

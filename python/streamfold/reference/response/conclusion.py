@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from typing import Any
 
 from streamfold._json import clean
 from streamfold._response.state import ChoiceState, State
@@ -141,7 +142,7 @@ def _advise(fold: Fold, at: Position) -> None:
         note(kind, "", at)
 
 
-def _finish_reason(fold: Fold, choice: Choice) -> str | None:
+def _finish_reason(fold: Fold, choice: Choice) -> Any:
     meaning, has_calls = _meaning(choice.reason), bool(choice.calls.for_client())
     if not choice.reason:
         return "tool_calls" if has_calls and fold.status == Status.COMPLETE else None
@@ -163,7 +164,13 @@ def _state(fold: Fold) -> State:
     _, text, thinking, refusal, calls, raw_reason, reason, _, _ = (
         choices[0] if choices else _choice_state(fold, Choice(0))
     )
-    counts = (figures.prompt_tokens(), figures.cached_tokens(), fold.completion_tokens, figures.get("reasoning"))
+    counts = (
+        figures.prompt_tokens(),
+        figures.cached_tokens(),
+        fold.completion_tokens,
+        figures.get("reasoning"),
+        figures.get("cache_writes"),
+    )
     # Only Ollama's records have times fine enough.
     span = fold.last_time - fold.started if fold.format in OLLAMA and fold.last_time and fold.started else 0
     seconds = map(figures.get, ("generation_seconds", "prompt_seconds", "load_seconds", "total_seconds"))
@@ -191,9 +198,13 @@ def _state(fold: Fold) -> State:
                 figures.prompt_tokens_per_second(),
                 *seconds,
                 span / 1e6 if span > 0 else None,
+                fold.first_token_seconds,
             )
         ),
         problems=[(kind, detail, *at) for kind, detail, at in fold.problems.list],
         last_record=fold.last_record,
         choices=choices,
+        key=fold.key,
+        meta=fold.meta,
+        error_code=fold.error_code,
     )

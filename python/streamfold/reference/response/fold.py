@@ -36,6 +36,11 @@ class Fold:
     model: str = ""
     started: int | None = None
     error: str | None = None
+    error_code: str | None = None
+    key: str | None = None
+    meta: str | None = None
+    """The fields kept from its envelope, as a JSON object."""
+    first_token_seconds: float | None = None
     choices: dict[int, Choice] = field(default_factory=dict)
     figures: Figures = field(default_factory=Figures)
     problems: Problems = field(default_factory=Problems)
