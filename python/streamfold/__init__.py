@@ -6,6 +6,7 @@ from streamfold._api import Api
 from streamfold._api import logs as _logs
 from streamfold._api import records as _records
 from streamfold._api import response as _one
+from streamfold._api.partial_json import PartialJSON
 from streamfold._api.readers import Reader, Stream
 from streamfold._engine import Engine
 from streamfold._errors import (
@@ -29,6 +30,7 @@ __all__ = [
     "LogAssembler",
     "MalformedError",
     "NDJSONDecoder",
+    "PartialJSON",
     "Problem",
     "Reader",
     "Response",
