@@ -6,7 +6,7 @@ use super::decoder::{Decoder, Item, Machine};
 use super::noise::SharedNoiseReader;
 use super::state;
 use crate::framing::{Carry, Position};
-use crate::log::{Log, LogReader};
+use crate::log::LogReader;
 use crate::records::RecordFinder;
 
 pub struct Responses {
@@ -21,7 +21,7 @@ pub fn log(limits: (usize, u64)) -> Decoder {
 
 impl Responses {
     pub fn new(limits: (usize, u64), start: Position) -> Self {
-        let reader = LogReader { finder: RecordFinder::new(limits.0, start, Box::default()), log: Log::new(limits.1) };
+        let reader = LogReader::new(RecordFinder::new(limits.0, start, Box::default()), limits.1);
         Self { reader, noise_reader: SharedNoiseReader::default() }
     }
 

@@ -11,6 +11,11 @@ pub struct LogReader {
 }
 
 impl LogReader {
+    /// `limit` is the most input that one response may have.
+    pub fn new(finder: RecordFinder, limit: u64) -> Self {
+        Self { finder, log: Log::new(limit) }
+    }
+
     pub fn step(&mut self, data: &[u8], last: bool, noise_reader: &mut dyn NoiseReader) -> Step<Box<Fold>> {
         let used = self.finder.step(data, last, noise_reader, &mut self.log);
         (used, if self.log.pauses { self.log.ready.pop_front() } else { None })

@@ -2,6 +2,7 @@
 //!
 //! It follows just enough grammar to notice soon that a document was torn and something else follows.
 
+use super::event::OTHER_FIELDS;
 use crate::json::MAX_DEPTH;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -18,14 +19,15 @@ pub struct Extent {
     in_string: bool,
     /// The last byte outside strings that was no whitespace.
     previous: u8,
-    /// Lines after the first may start with `data:`.
+    /// Lines after the first may start with `data:`, or be other fields of the event.
     in_event: bool,
+    in_other_field: bool,
     end: Option<End>,
 }
 
 impl Extent {
     pub fn new(start: usize, in_event: bool) -> Self {
-        Self { at: start, depth: 0, in_string: false, previous: b'[', in_event, end: None }
+        Self { at: start, depth: 0, in_string: false, previous: b'[', in_event, in_other_field: false, end: None }
     }
 
     /// Goes on from where it stopped; `None` if the end is not in `bytes` yet.
@@ -39,8 +41,8 @@ impl Extent {
                 ..b' ' if self.in_string => fits = false,
                 b'\\' if self.in_string => width += usize::from(*rest.get(1)? >= b' '),
                 _ if self.in_string => self.in_string = byte != b'"',
-                b'\n' | b'\r' if self.in_event && rest[1..].starts_with(b"data:") => width = 6,
-                b'\n' | b'\r' if self.in_event && b"data:".starts_with(&rest[1..]) => return None,
+                b'\n' | b'\r' if self.in_event => width += self.begin_line(&rest[1..])?,
+                _ if self.in_other_field => {}
                 b' ' | b'\t' | b'\n' | b'\r' => {}
                 _ => {
                     match byte {
@@ -61,5 +63,15 @@ impl Extent {
             self.at += width;
         }
         self.end
+    }
+
+    /// How many bytes of an event's next line are its `data:`; `None` while it is too soon to tell.
+    fn begin_line(&mut self, line: &[u8]) -> Option<usize> {
+        if OTHER_FIELDS.iter().chain([&&b"data:"[..]]).any(|field| field.len() > line.len() && field.starts_with(line))
+        {
+            return None;
+        }
+        self.in_other_field = OTHER_FIELDS.iter().any(|field| line.starts_with(field));
+        Some(if line.starts_with(b"data:") { 5 } else { 0 })
     }
 }

@@ -1,5 +1,6 @@
 //! The forgiving search for the records of responses, in whatever people have saved.
 
+mod event;
 mod extent;
 mod finder;
 mod items;

@@ -43,13 +43,15 @@ def diagnose(fragment: bytes, failing: bool) -> Noise:
     field = _FIELD.match(piece)
     value = piece[field.end() if field else 0 :].strip(b" \t\r\n")
 
-    starts = (b"data: ", b"event: ", b"error: ", b"HTTP/1.1 200")
+    starts = (b"data: ", b"event: ", b"error: ", b"HTTP/1.1 200", b"data: null")
     if not has_line_end and (piece.startswith(b"event:") or any(start.startswith(piece) for start in starts)):
         return Noise("glued" if is_glued else "torn", length, "lost_bytes")
     if is_ignored:
         return Noise("skip", length)
     if field and failing and not value.startswith(b"{"):
         return Noise("error", length, detail=text_of(value).strip('"'))
+    if field and value == b"null":
+        return Noise("skip", length)
     if not field and not value.startswith((b"{", b"[")):
         return _diagnose_text(piece)
 
@@ -58,7 +60,7 @@ def diagnose(fragment: bytes, failing: bool) -> Noise:
     if kind != "too_deep" and _json.depths(value)[-1] > 0:
         kind, detail = ("lost_bytes", "") if is_glued else (kind, detail)
         return Noise("glued" if is_glued else "torn", length, kind, detail, _body(piece), *clues)
-    return Noise("corrupt", length, kind, detail, _body(piece), *clues)
+    return Noise("corrupt", length, kind, detail, _body(value).strip('"'), *clues)
 
 
 def _diagnose_text(piece: bytes) -> Noise:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 
 from streamfold._json import MAX_DEPTH
+from streamfold.reference.records.event import OTHER_FIELDS
 
 _STRING_CONTENT = re.compile(rb'[^"\\\x00-\x1f]*(?:\\[^\x00-\x1f][^"\\\x00-\x1f]*){0,999}')
 
@@ -18,7 +19,8 @@ class Extent:
         """How far it has looked: past the last bracket, or to the byte that cannot belong."""
         self.is_balanced = self.is_broken = False
         self._in_event = in_event
-        """Whether lines after the first may start with `data:`."""
+        """Whether lines after the first may start with `data:`, or be other fields of the event."""
+        self._in_other_field = False
         self._depth = 0
         self._in_string = False
         self._previous = "["
@@ -44,9 +46,12 @@ class Extent:
     def _step(self, data: bytearray, end: int) -> int | None:
         character, awaits_value = chr(data[self.at]), self._previous in "[,:"
         if character in "\r\n" and self._in_event:
-            following = data[self.at + 1 : min(self.at + 6, end)]
-            return 6 if following == b"data:" else None if b"data:".startswith(following) else 1
-        if character in " \t\r\n":
+            line = data[self.at + 1 : min(self.at + 7, end)]
+            if any(field.startswith(line) and field != line for field in (b"data:", *OTHER_FIELDS)):
+                return None
+            self._in_other_field = line.startswith(OTHER_FIELDS)
+            return 6 if line.startswith(b"data:") else 1
+        if character in " \t\r\n" or self._in_other_field:
             return 1
         if character == '"':
             self.is_broken, self._in_string = not awaits_value and self._previous != "{", True

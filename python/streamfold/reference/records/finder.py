@@ -8,22 +8,35 @@ from __future__ import annotations
 
 import re
 from codecs import BOM_UTF8
+from typing import Any
 
 from streamfold._engine.captures import NoiseReader
 from streamfold._engine.noise import Noise
 from streamfold._json import loads
 from streamfold.reference import formats
 from streamfold.reference.framing import Input, Position
+from streamfold.reference.records.event import Event, is_self_evident
 from streamfold.reference.records.extent import Extent
 from streamfold.reference.records.items import IN_ARRAY, Carrier, Record, Sink
 
 _WINDOW = 64 * 1024
 """How much of a line past the point of failure the capture gets to see."""
 _TOO_LARGE = Noise("corrupt", kind="record_too_large")
-_BLANKS = re.compile(rb"[ \t\r\n]+")
+_HOLE = Noise("text", kind="lost_bytes", detail=" (a run of NUL bytes)")
+_BLANKS = re.compile(rb"[ \t\r\n\x1e]+")
+"""With the RS that stands before each record of a JSON text sequence."""
+_BLANK_LINE = re.compile(rb"\n[\r\n]|\r\r")
+_NULS = re.compile(rb"\0+")
+_BARE_DONE = (b"[DONE]\n", b"[DONE]\r")
 _FIELD = re.compile(rb"(data|error):[ \t]{0,16}")
 _PLAIN_FIELD = re.compile(rb'(event|id|retry|):([^\x00-\x1f\x80-\xff"\\{[/]*)(?=[\r\n])')
-_DATA_PREFIX = re.compile(rb"(?<=[\r\n])data:")
+
+
+def _parsed(source: bytes) -> Any:
+    try:
+        return loads(source)
+    except ValueError:
+        return None
 
 
 class RecordFinder:
@@ -33,7 +46,9 @@ class RecordFinder:
         self._input, self._limit, self._sink = source, limit, sink
         self._noise_reader = NoiseReader()
         self._extent: Extent | None = None
-        self._event, self._event_at = "", source.at
+        self._event = Event(sink)
+        self._previous = b"\n"
+        """The last byte that has been read."""
         self._in_array = self._is_after_record = False
         self._next_carrier: Carrier = "bare"
         self._is_skipping = False
@@ -48,28 +63,44 @@ class RecordFinder:
                 length = self._skip_line()
             elif blanks := _BLANKS.match(unread):
                 length = blanks.end()
+                if _BLANK_LINE.search(self._previous + blanks[0]):
+                    self._event.end()
             elif self._sink.is_full() or (found := self._item()) is None:
                 return
             else:
                 length = found
                 self.has_content |= unread[0] != BOM_UTF8[0]
-            self._input.line += self._input.take(length).count(b"\n")
+            taken = self._input.take(length)
+            self._input.line += taken.count(b"\n")
+            self._previous = taken[-1:] or self._previous
+        if self._input.is_last:
+            self._event.end_input()
 
     def _item(self) -> int | None:
         """Reads what the input starts with, and returns its length; `None` if that takes more bytes."""
         unread = self._input.unread
         field = _FIELD.match(unread)
         start = field.end() if field else 0
-        failing = field is not None and (field[1] == b"error" or self._event == "error")
+        failing = field is not None and (field[1] == b"error" or self._event.name == "error")
         if unread.startswith(b"{", start):
-            return self._document(start, failing)
+            return self._release() if self._event.held else self._document(start, failing)
         reach = min(_WINDOW, self._limit)
         if field and unread.startswith((b"\r", b"\n"), start, reach):
             return start
-        if field and field[1] == b"data" and unread.startswith(b"[DONE]", start, reach):
+        if field:
+            is_done = field[1] == b"data" and unread.startswith(b"[DONE]", start, reach)
+        else:
+            is_done = unread.startswith(_BARE_DONE, 0, reach) or (self._input.is_last and unread[:reach] == b"[DONE]")
+        # Fewer NULs may be part of a wide character.
+        is_hole = unread.startswith(b"\0" if self._previous == b"\0" else bytes(8), 0, reach)
+        if self._event.held and (is_done or is_hole or (self._in_array and unread.startswith(b"]"))):
+            return self._release()
+        if is_done:
             self._sink.done_marker()
             self._note_record("event")
             return start + 6
+        if is_hole and (nuls := _NULS.match(unread)):
+            return self._hole(nuls.end())
         if unread.startswith((b"[{", b"[ ", b"[\r", b"[\n"), 0, reach):
             self._in_array, self._next_carrier = True, "first_element"
         elif self._in_array and unread.startswith(b","):
@@ -81,29 +112,41 @@ class RecordFinder:
             return len(BOM_UTF8)
         elif plain := _PLAIN_FIELD.match(unread, 0, reach):
             if plain[1] == b"event":
-                self._event, self._event_at = plain[2].strip().decode(), self._input.at
+                self._event.name, self._event.at = plain[2].strip().decode(), self._input.at
             return plain.end()
         else:
             return self._noise(0, failing)
         return 1
 
+    def _release(self) -> int:
+        """Gives out the data that waited for a name. It may fill the sink, so nothing is read with it."""
+        self._event.release()
+        return 0
+
+    def _hole(self, length: int) -> int:
+        """A run of NULs stands for whole lines that were lost, which matters to a response that goes on after it."""
+        if self._previous != b"\0":
+            self._sink.noise(_HOLE, self._input.at)
+            self._event.name = ""
+        return length
+
     def _document(self, start: int, failing: bool) -> int | None:
         unread = self._input.unread
+        if not self._extent and (end := unread.find(b"\n", start, self._limit)) > 0:
+            # Nearly every record fills its line, and trying that is much quicker than walking it.
+            source = bytes(unread[start:end]).rstrip(b" \t\r")
+            if (value := _parsed(source)) is not None:
+                self._record(source, value, start > 0, failing)
+                return start + len(source)
         extent = self._extent = self._extent or Extent(start, in_event=start > 0)
         # A record needs room for its line end within the limit.
         extent.scan(unread, min(len(unread), self._limit - 1))
         if extent.is_balanced:
             source = bytes(unread[start : extent.at])
-            source = _DATA_PREFIX.sub(b"", source) if start else source
-            try:
-                value = loads(source)
-            except ValueError:
+            source = self._event.join(source, self._input.at) if start else source
+            if (value := _parsed(source)) is None:
                 return self._noise(extent.at, failing)
-            name = self._event if start else ""
-            carrier: Carrier = "event" if start else self._next_carrier
-            reading = formats.read(value, "error" if failing else name)
-            self._sink.record(Record(source, reading, carrier, self._event_at if name else self._input.at))
-            self._note_record(carrier)
+            self._record(source, value, start > 0, failing)
             return extent.at
         if extent.is_broken:
             return self._noise(extent.at, failing)
@@ -111,8 +154,19 @@ class RecordFinder:
             return self._refuse(self._limit - 1)
         return self._noise(len(unread), failing) if self._input.is_last else None
 
+    def _record(self, source: bytes, value: dict[str, Any], in_field: bool, failing: bool) -> None:
+        name = self._event.name if in_field else ""
+        carrier: Carrier = "event" if in_field else self._next_carrier
+        reading, at = formats.read(value, "error" if failing else name), self._event.at if name else self._input.at
+        if in_field and not is_self_evident(reading):
+            self._event.hold(source, at)
+        else:
+            self._sink.record(Record(source, reading, carrier, at))
+        self._note_record(carrier)
+
     def _note_record(self, carrier: Carrier) -> None:
-        self._event, self._extent, self._is_after_record = "", None, True
+        self._event.name, self._event.has_data = "", carrier == "event"
+        self._extent, self._is_after_record = None, True
         self._in_array, self._next_carrier = carrier in IN_ARRAY, "bare"
 
     def _noise(self, stop: int, failing: bool) -> int | None:
@@ -129,15 +183,24 @@ class RecordFinder:
         noise = self._noise_reader.read(fragment, *at, self._is_after_record, failing)
         if is_cut and noise.length == len(fragment):
             self._is_skipping, self._unreported_line = True, at
-        if noise.action != "skip":
-            self._event = ""
-        self._sink.noise(noise, at)
+        is_data = fragment.startswith(b"data:")
+        is_plain = is_data and not re.search(rb"[{}\0]", fragment)
+        if noise.action == "skip" and not is_data:
+            self._sink.noise(noise, at)
+        else:
+            self._event.release()
+            if is_plain and noise.action != "error" and not is_cut and noise.length == len(fragment):
+                self._event.hold(noise, at)
+            else:
+                self._event.name = ""
+                self._sink.noise(noise, at)
         self._extent, self._is_after_record = None, False
         return noise.length
 
     def _refuse(self, length: int) -> int:
+        self._event.release()
         self._sink.noise(_TOO_LARGE, self._input.at)
-        self._event, self._extent, self._is_skipping, self._unreported_line = "", None, True, None
+        self._event.name, self._extent, self._is_skipping, self._unreported_line = "", None, True, None
         return length
 
     def _skip_line(self) -> int:
