@@ -1,9 +1,11 @@
 //! The iterator behind every reader. It takes chunks as they are pushed, or pulls them from a
 //! Python iterator, so no Python frame runs for a record.
 
+pub mod calls;
+
 use pyo3::exceptions::{PyRuntimeError, PyTypeError};
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyEllipsis, PyIterator, PyTuple};
+use pyo3::types::{PyBytes, PyIterator, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
 
 use super::log::Responses;
@@ -37,6 +39,8 @@ pub struct Decoder {
     chunks: Option<Py<PyIterator>>,
     input: Input,
     interruption: Option<Noise>,
+    /// One that `only_delta` took, and found not to be the only one.
+    first_delta: Option<Py<PyAny>>,
 }
 
 fn exclusive<'py>(decoder: &Bound<'py, Decoder>) -> PyResult<PyRefMut<'py, Decoder>> {
@@ -54,6 +58,7 @@ impl Decoder {
             chunks: None,
             input: Input::Open,
             interruption: None,
+            first_delta: None,
         }
     }
 
@@ -111,11 +116,27 @@ impl Decoder {
                 return Ok(None);
             }
             let Some(chunks) = &self.chunks else { return Ok(None) };
-            match chunks.bind(py).clone().next() {
-                Some(chunk) => self.take_in(chunk?)?,
+            match calls::next(chunks.bind(py))? {
+                Some(chunk) => self.take_in(chunk)?,
                 None => self.input = Input::Ended,
             }
         }
+    }
+
+    /// The delta of the latest chunk, if that is all that it holds, as it nearly always is in a live stream.
+    #[inline(always)]
+    fn only_delta<'py>(&mut self, py: Python<'py>) -> Item<'py> {
+        let (Machine::Response(response), Some(chunk)) = (&mut self.machine, &self.chunk) else { return Ok(None) };
+        let chunk = chunk.as_bytes(py);
+        let mut rest = &chunk[self.read..];
+        let delta = response.next(py, &mut self.carry, &mut rest, false);
+        self.read = chunk.len() - rest.len();
+        let one = &response.reader.one;
+        if rest.is_empty() && !self.carry.has_unread() && !one.has_deltas() && one.wants_input() {
+            return delta;
+        }
+        self.first_delta = delta?.map(Bound::unbind);
+        Ok(None)
     }
 
     fn is_satisfied(&self) -> bool {
@@ -157,6 +178,7 @@ impl Decoder {
     fn stop(this: &Bound<Self>) -> PyResult<()> {
         let mut decoder = exclusive(this)?;
         (decoder.input, decoder.carry, decoder.chunk, decoder.read) = (Input::Closed, Carry::default(), None, 0);
+        decoder.first_delta = None;
         decoder.machine.forget_output();
         Ok(())
     }
@@ -171,14 +193,19 @@ impl Decoder {
 
     #[pyo3(signature = (chunk, /))]
     fn step<'py>(this: &Bound<'py, Self>, chunk: Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-        let (py, mut decoder) = (this.py(), exclusive(this)?);
-        if decoder.input == Input::Open && !chunk.is(PyEllipsis::get(py)) {
+        let mut decoder = exclusive(this)?;
+        if decoder.input == Input::Open {
             decoder.take_in(chunk)?;
+            if let Some(delta) = decoder.only_delta(this.py()).map_err(|error| *error)? {
+                return Ok(delta);
+            }
         }
-        Ok(decoder.next(py).map_err(|error| *error)?.unwrap_or_else(|| {
-            let is_starved = decoder.input == Input::Open && !decoder.is_satisfied();
-            if is_starved { py.Ellipsis() } else { py.NotImplemented() }.into_bound(py)
-        }))
+        Ok(this.clone().into_any())
+    }
+
+    fn wants_input(this: &Bound<Self>) -> PyResult<bool> {
+        let decoder = exclusive(this)?;
+        Ok(decoder.input == Input::Open && !decoder.is_satisfied())
     }
 
     fn __iter__(this: Bound<Self>) -> Bound<Self> {
@@ -186,7 +213,11 @@ impl Decoder {
     }
 
     fn __next__<'py>(this: &Bound<'py, Self>) -> PyResult<Option<Bound<'py, PyAny>>> {
-        exclusive(this)?.next(this.py()).map_err(|error| *error)
+        let mut decoder = exclusive(this)?;
+        if let Some(delta) = decoder.first_delta.take() {
+            return Ok(Some(delta.into_bound(this.py())));
+        }
+        decoder.next(this.py()).map_err(|error| *error)
     }
 
     fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {

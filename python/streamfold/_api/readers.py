@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+import weakref
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator
 from itertools import chain
 from typing import Any, Generic, TypeVar
 
-from streamfold._engine.decoder import FINISHED, STARVED, Decoder
+from streamfold._engine.decoder import Decoder
 from streamfold._errors import StreamfoldError
-from streamfold._io.files import as_bytes
+from streamfold._io.files import refusal
 from streamfold._io.sources import Source
 from streamfold._response import Response
 from streamfold._types import Delta
@@ -24,14 +25,14 @@ class Reader(Generic[T]):
         self._decoder = decoder
         self._source = source
         self._items: Iterator[T] | None = None
-        self._async_items: AsyncGenerator[T, None] | None = None
+        self._async_items: _AsyncItems | None = None
 
     def _start(self) -> Iterator[T]:
         self._decoder.pull_from(self._source.chunks())
         return self._decoder
 
-    def _start_async(self) -> AsyncGenerator[T, None]:
-        return _read_async(self._decoder, self._source, None)
+    def _start_async(self) -> _AsyncItems:
+        return _AsyncItems(self._decoder, self._source, None)
 
     def __iter__(self) -> Iterator[T]:
         # The engine's own iterator, so that a loop runs no Python frame for an item.
@@ -51,15 +52,16 @@ class Reader(Generic[T]):
         return await anext(self.__aiter__())
 
     def close(self) -> None:
-        """Stop reading, and close the file if a path was given. What the caller opened stays open."""
+        """Stop reading, and close the file of a path or an SDK's stream. What else the caller opened stays open."""
         self._decoder.stop()
         self._source.close()
 
     async def aclose(self) -> None:
         """Like `close`, for an `async for` that was left early."""
         if self._async_items is not None:
-            await self._async_items.aclose()
-        self.close()
+            await self._async_items.generator.aclose()
+        self._decoder.stop()
+        await self._source.aclose()
 
     def __enter__(self: R) -> R:
         return self
@@ -89,15 +91,15 @@ class Stream(Reader[Delta]):
     def _start(self) -> Iterator[Delta]:
         return chain(super()._start(), _finish_later(self._decoder, self._source, self._check))
 
-    def _start_async(self) -> AsyncGenerator[Delta, None]:
-        return _read_async(self._decoder, self._source, self._check)
+    def _start_async(self) -> _AsyncItems:
+        return _AsyncItems(self._decoder, self._source, self._check)
 
 
 def finish(decoder: Decoder, source: Source, check: bool, drains: bool = True) -> Response:
     """The response of a decoder that has given its last delta."""
     response = decoder.response()
     try:
-        if drains and source.body and _is_drainable(response):
+        if drains and source.body.is_http and _is_drainable(response):
             source.drain()
     finally:
         source.close()
@@ -122,35 +124,71 @@ def _finish_later(decoder: Decoder, source: Source, check: bool) -> Iterator[Any
     yield from ()
 
 
-async def _read_async(decoder: Decoder, source: Source, check: bool | None) -> AsyncGenerator[Any, None]:
-    """`check` is `None` unless the decoder reads one response."""
+class _AsyncItems:
+    """An asynchronous generator that is replaced when an exception, such as a cancellation, has ended it.
+
+    The next read then reports the cut, where the dead generator would look like a clean end.
+    """
+
+    # With the generator's own method in a slot, a loop runs no further Python frame for an item.
+    __slots__ = ("__anext__", "__weakref__", "generator")
+    __anext__: Callable[[], Awaitable[Any]]
+
+    def __init__(self, decoder: Decoder, source: Source, check: bool | None) -> None:
+        """`check` is `None` unless the decoder reads one response."""
+        self.start(decoder, source, check)
+
+    def start(self, decoder: Decoder, source: Source, check: bool | None) -> None:
+        self.generator = _read_async(decoder, source, check, weakref.ref(self))
+        self.__anext__ = self.generator.__anext__
+
+    def __aiter__(self) -> _AsyncItems:
+        return self
+
+
+async def _read_async(
+    decoder: Decoder, source: Source, check: bool | None, owner: weakref.ref[_AsyncItems]
+) -> AsyncGenerator[Any, None]:
     try:
         if (chunks := source.async_chunks()) is None:
             decoder.pull_from(source.chunks())
-        elif decoder.step(b"") is STARVED:
-            step, is_waiting = decoder.step, True
+        elif decoder.wants_input():
+            step, as_bytes = decoder.step, source.as_bytes
+            has_begun = is_decoding = False
             try:
                 async for chunk in chunks:
-                    is_waiting = False
-                    item = step(chunk if type(chunk) is bytes else as_bytes(chunk))
-                    while item is not STARVED and item is not FINISHED:
+                    if type(chunk) is not bytes:
+                        chunk = as_bytes(chunk)
+                    if not has_begun and chunk:
+                        has_begun = True
+                        if noise := refusal(chunk):
+                            decoder.push(noise)
+                    if (item := step(chunk)) is not decoder:
                         yield item
-                        item = step(STARVED)
-                    if item is FINISHED:
+                        continue
+                    is_decoding = True
+                    for item in decoder:
+                        yield item
+                    is_decoding = False
+                    if not decoder.wants_input():
                         break
-                    is_waiting = True
                 else:
                     decoder.push(None)
             except Exception as error:
-                # Only a failure of the source is an interruption.
-                if not is_waiting:
+                if is_decoding:
                     raise
-                decoder.push(source.interruption(error))
+                for last in source.ending(error, has_begun):
+                    decoder.push(last)
         for item in decoder:
             yield item
-        if check is not None:
-            if source.body and _is_drainable(decoder.response()):
-                await source.adrain()
-            finish(decoder, source, check, drains=False)
+        if source.body.is_http and check is not None and not source.cause and _is_drainable(decoder.response()):
+            await source.adrain()
+    except BaseException as error:
+        if not isinstance(error, GeneratorExit) and (items := owner()):
+            source.escaped = error
+            items.start(decoder, source, check)
+        raise
     finally:
-        source.close()
+        await source.aclose()
+    if check is not None:
+        finish(decoder, source, check, drains=False)

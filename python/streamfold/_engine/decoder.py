@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from types import EllipsisType
-from typing import Any, Final, Protocol
+from typing import Any, Protocol
 
 from streamfold._engine.noise import Noise
 from streamfold._response import Response
@@ -14,10 +13,6 @@ MAX_RESPONSE_BYTES = 2**30
 
 Limits = tuple[int, int]
 """`max_record_bytes` and `max_response_bytes`."""
-
-STARVED: Final = ...
-FINISHED: Final[Any] = NotImplemented
-Input = bytes | Noise | EllipsisType | None
 
 
 def limits(max_record_bytes: int, max_response_bytes: int = MAX_RESPONSE_BYTES) -> Limits:
@@ -32,13 +27,19 @@ class Decoder(Protocol):
     """Iterating gives what the input so far holds, and can be done again once more has been pushed."""
 
     def push(self, chunk: bytes | Noise | None, /) -> None:
-        """Add input. `None` ends it, and an `Noise` ends it with a fault."""
+        """Add input. `None` ends it, and a `Noise` ends it with a fault."""
 
-    def pull_from(self, chunks: Iterable[bytes | Noise], /) -> None:
+    def pull_from(self, chunks: Iterable[bytes | Noise | None], /) -> None:
         """Take all further input from `chunks`, as iteration needs it."""
 
-    def step(self, chunk: Input, /) -> Any:
-        """`push`, unless `chunk` is `STARVED`, and then `next` in one call: an item, `STARVED` or `FINISHED`."""
+    def step(self, chunk: bytes, /) -> Any:
+        """`push`, and then return the decoder itself, to be iterated over.
+
+        As a shortcut it may return an item instead, if the chunk gives only that one and more input is wanted.
+        """
+
+    def wants_input(self) -> bool:
+        """False once the input has ended, or the one response that is being read has."""
 
     def stop(self) -> None:
         """Give nothing more."""

@@ -6,22 +6,24 @@ import contextlib
 import os
 import select
 import socket
+import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any
 
 _IDLE_SECONDS = 0.05
+_NO_MORE: Any = object()
 
 
-class DeadlineError(Exception):
+class DeadlineError(TimeoutError):
     pass
 
 
 def checked(chunks: Iterator[bytes], deadline: float) -> Iterator[bytes]:
     """Looks at the clock between chunks, which is all that can be done for an arbitrary iterator."""
     while time.monotonic() < deadline:
-        if (chunk := next(chunks, None)) is None:
+        if (chunk := next(chunks, _NO_MORE)) is _NO_MORE:
             return
         yield chunk
     raise DeadlineError
@@ -42,6 +44,40 @@ def from_pipe(file: Any, read: Callable[[], bytes | None], deadline: float) -> I
             return
         yield chunk
     raise DeadlineError
+
+
+class Awaited(AsyncIterator[Any]):
+    """Cancels the read that is waiting at the deadline, under asyncio or trio."""
+
+    def __init__(self, chunks: AsyncIterator[Any], deadline: float) -> None:
+        self._chunks, self._deadline = chunks, deadline
+
+    async def __anext__(self) -> Any:
+        # A timer may fire a little early, and a source that never waits gives it no chance to.
+        seconds = self._deadline - time.monotonic()
+        if seconds <= 0:
+            raise DeadlineError
+        seconds += 2 * time.get_clock_info("monotonic").resolution
+        if (trio := sys.modules.get("trio")) and not _is_asyncio_task():
+            with trio.move_on_after(seconds):
+                return await anext(self._chunks)
+            raise DeadlineError
+        import asyncio
+
+        if sys.version_info >= (3, 11):
+            # Unlike `wait_for`, this keeps the source in the caller's task.
+            async with asyncio.timeout(seconds):
+                return await anext(self._chunks)
+        return await asyncio.wait_for(anext(self._chunks), seconds)
+
+
+def _is_asyncio_task() -> bool:
+    import asyncio
+
+    try:
+        return asyncio.current_task() is not None
+    except RuntimeError:
+        return False
 
 
 class Watchdog:

@@ -1,11 +1,11 @@
-"""Undoes compression and UTF-16, which the first bytes give away."""
+"""Undoes compression and UTF-16, and refuses archives and the like. The first bytes give each away."""
 
 from __future__ import annotations
 
 import codecs
-import io
+import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -14,16 +14,31 @@ from streamfold._engine.noise import Noise
 from streamfold._json import COMPRESSIONS
 
 BLOCK_BYTES = 256 * 1024
+START_BYTES = 512
+"""How much of the start `is_plain` needs."""
+_PACKED_BYTES = 16 * 1024
+"""What a decompressor gets at once. It copies what is left of that at the end of each member of a file."""
 _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 MARKS = (*COMPRESSIONS, *_UTF16_MARKS)
+
+_YAML_PREAMBLE = rb"(?:\xef\xbb\xbf)?(?:(?:---|\#[^\n]*|version: [^\n]*|)\r?\n){0,20}"
+_REFUSED = {
+    rb"PK(?:\x03\x04|\x05\x06|\x07\x08)": "a zip archive. Unpack it, and pass the files or their folder",
+    rb".{257}ustar(?:\x0000|  \x00)": "a tar archive. Unpack it, and pass the files or their folder",
+    rb"\x00.{3}\x00.{8}(?::(?:event|message|content|exception)-type|:error-code)\x07": (
+        "AWS's binary event stream. Pass what boto3's converse_stream returns, or save its events as JSON lines"
+    ),
+    _YAML_PREAMBLE + rb"(?:(?:http_)?interactions|responses|- request):\s": (
+        "a YAML cassette, whose quoting changes the text. Load it with a YAML library, and pass a response's body"
+    ),
+}
+_match_refused = re.compile(b"|".join(b"(%b)" % start for start in _REFUSED), re.DOTALL).match
+# A line end or a bracket may complete a record, which must not wait for more input.
+_could_be_anything = re.compile(_YAML_PREAMBLE + rb"[^\r\n{\[]*|\x00.{0,30}", re.DOTALL).fullmatch
 
 
 class DecodingError(Exception):
     """Its argument is the `Noise` that ends the input."""
-
-
-class ChunkTypeError(TypeError):
-    """The caller's mistake, which must not pass for a failure of the transport."""
 
 
 def as_bytes(chunk: Any) -> bytes:
@@ -32,91 +47,101 @@ def as_bytes(chunk: Any) -> bytes:
         return chunk if type(chunk) is bytes else bytes(memoryview(chunk))
     except TypeError:
         message = f"a chunk must be bytes, not {type(chunk).__name__}: pass the stream undecoded, with its line ends"
-        raise ChunkTypeError(message) from None
+        raise TypeError(message) from None
 
 
-def decoded(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """The chunks as UTF-8. Reading them raises `DecodingError` once no more can be decoded."""
-    start, rest = _peek(iter(chunks))
+def is_plain(start: bytes) -> bool:
+    """Whether `decoded` leaves input that starts so as it is."""
+    return not start.startswith(MARKS) and not _match_refused(start)
+
+
+def refusal(start: bytes) -> Noise | None:
+    """Why input that starts so is not read, if it holds a stream in a form that would be misread."""
+    match = _match_refused(start)
+    if not match or not match.lastindex:
+        return None
+    return Noise("corrupt", kind="packed_input", detail=list(_REFUSED.values())[match.lastindex - 1])
+
+
+def decoded(chunks: Iterable[Any], convert: Callable[[Any], bytes] = as_bytes) -> Iterator[bytes]:
+    """The chunks as UTF-8. Reading them raises `DecodingError` once no more can be decoded.
+
+    Chunks that need no decoding are passed on untouched; `convert` makes bytes of those that are looked into.
+    """
+    start, rest = _peek(iter(chunks), convert)
+    if is_plain(start):
+        return chain([start], rest)
     for magic, compression in COMPRESSIONS.items():
         if start.startswith(magic):
-            start, rest = _peek(_decompressed(map(as_bytes, chain([start], rest)), compression))
+            start, rest = _peek(_decompressed(map(convert, chain([start], rest)), compression), convert)
             break
-    whole = chain([start], rest)
-    return _from_utf16(map(as_bytes, whole)) if start.startswith(_UTF16_MARKS) else whole
+    if start.startswith(_UTF16_MARKS):
+        start, rest = _peek(_from_utf16(map(convert, chain([start], rest))), convert)
+    if noise := refusal(start):
+        return failing(DecodingError(noise))
+    return chain([start], rest)
 
 
-def _peek(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
-    """Reads no more than it takes to rule the marks out, so a live stream is not held up."""
+def failing(error: Exception) -> Iterator[bytes]:
+    """Chunks whose reading raises `error`."""
+    yield from ()
+    raise error
+
+
+def _peek(chunks: Iterator[Any], convert: Callable[[Any], bytes]) -> tuple[bytes, Iterator[Any]]:
+    """Reads no more than it takes to tell what the input is, so a live stream is not held up."""
     start = b""
-    for chunk in chunks:
-        start += as_bytes(chunk)
-        if len(start) > 5 or not any(mark.startswith(start) for mark in MARKS):
-            break
+    try:
+        for chunk in chunks:
+            start += convert(chunk)
+            if len(start) >= START_BYTES or not _could_be_anything(start) or start.startswith(MARKS):
+                break
+    except Exception as error:
+        return start, failing(error)
     return start, chunks
 
 
-class _ChunkFile(io.RawIOBase):
-    def __init__(self, chunks: Iterator[bytes]) -> None:
-        self._chunks = filter(None, chunks)
-        self._chunk = io.BytesIO()
-
-    def readable(self) -> bool:
-        return True
-
-    def read(self, size: int | None = -1) -> bytes:
-        if not (data := self._chunk.read(size)):
-            self._chunk = io.BytesIO(next(self._chunks, b""))
-            data = self._chunk.read(size)
-        return data
-
-
 def _decompressed(chunks: Iterator[bytes], compression: str) -> Iterator[bytes]:
-    blocks, corruptions = _open(_ChunkFile(chunks), compression)
-    try:
-        yield from blocks
-    except EOFError as error:
-        raise DecodingError(Noise("cut", kind="file_cut_short", detail=compression)) from error
-    except corruptions as error:
-        raise DecodingError(Noise("corrupt", kind="corrupt_file", detail=f"{compression}: {error}")) from error
+    """One loop for every format, since `lzma.open` and `bz2.open` take a corrupt later member for the end."""
+    new_member, corruption = _library(compression)
+    pieces = (chunk[at : at + _PACKED_BYTES] for chunk in chunks for at in range(0, len(chunk), _PACKED_BYTES))
+    data = b""
+    while data := data or next(pieces, b""):
+        # Zeros may pad a member.
+        if not (data := data.lstrip(b"\0")):
+            continue
+        member = new_member()
+        while not member.eof:
+            is_starved = member.needs_input and not (data := data or next(pieces, b""))
+            try:
+                block = member.decompress(data, BLOCK_BYTES)
+            except corruption as error:
+                raise DecodingError(Noise("corrupt", kind="corrupt_file", detail=f"{compression}: {error}")) from error
+            if is_starved and not block and not member.eof:
+                raise DecodingError(Noise("cut", kind="file_cut_short", detail=compression)) from EOFError()
+            yield block
+            data = member.unused_data
 
 
-def _open(file: Any, compression: str) -> tuple[Iterator[bytes], tuple[type[Exception], ...]]:
-    """The decompressed blocks, and what reading them raises over corrupt data."""
+def _library(compression: str) -> tuple[Callable[[], Any], Any]:
+    """What makes a decompressor of one member, and what that raises over corrupt data."""
     if compression == "gzip":
-        import gzip
-        import zlib
+        from isal import igzip_lib
 
-        return _blocks(gzip.open(file)), (gzip.BadGzipFile, zlib.error)
+        return partial(igzip_lib.IgzipDecompressor, igzip_lib.DECOMP_GZIP), igzip_lib.IsalError
+    if compression == "bzip2":
+        import bz2
+
+        return bz2.BZ2Decompressor, OSError
     if compression == "xz":
         import lzma
 
-        return _from_xz(file), (lzma.LZMAError,)
+        return lzma.LZMADecompressor, lzma.LZMAError
     if sys.version_info >= (3, 14):
         from compression import zstd
     else:
         from backports import zstd
-    return _blocks(zstd.open(file)), (zstd.ZstdError,)
-
-
-def _blocks(file: Any) -> Iterator[bytes]:
-    return iter(partial(file.read1, BLOCK_BYTES), b"")
-
-
-def _from_xz(file: Any) -> Iterator[bytes]:
-    # `lzma.open` takes a corrupt later stream for the end of the file, and says nothing.
-    from lzma import LZMADecompressor
-
-    data = b""
-    while data := data or file.read(io.DEFAULT_BUFFER_SIZE):
-        # Zeros may pad a stream.
-        if data := data.lstrip(b"\0"):
-            stream = LZMADecompressor()
-            while not stream.eof:
-                if stream.needs_input and not (data := data or file.read(io.DEFAULT_BUFFER_SIZE)):
-                    raise EOFError
-                yield stream.decompress(data, BLOCK_BYTES)
-                data = stream.unused_data
+    return zstd.ZstdDecompressor, zstd.ZstdError
 
 
 def _from_utf16(chunks: Iterator[bytes]) -> Iterator[bytes]:

@@ -4,38 +4,46 @@ from __future__ import annotations
 
 from collections.abc import AsyncIterator, Callable, Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
+
+from streamfold._io.body import Body
 
 _READ_BYTES = 64 * 1024
-
-
-class Body(NamedTuple):
-    status: int | None
-    content_type: str | None
-    chunks: Iterator[bytes] | None = None
-    async_chunks: Callable[[], AsyncIterator[bytes]] | None = None
-    find_socket: Callable[[], int | None] | None = None
-    """The descriptor that a read would wait on, if it is this response's alone."""
 
 
 def body_of(response: Any) -> Body | None:
     """`None` if it is no HTTP response."""
     if not hasattr(response, "headers"):
         return None
-    content_type = response.headers.get("content-type")
     if hasattr(response, "aiter_bytes"):
-        return _httpx(response, content_type)
+        return _httpx(response)
     if hasattr(response, "iter_content"):
         if not hasattr(response.raw, "release_conn"):
-            return Body(response.status_code, content_type, response.iter_content(_READ_BYTES))
+            return _body(response, response.status_code, response.iter_content(_READ_BYTES))
         chunks = _urllib3(response.raw, lambda: response.content)
-        return Body(response.status_code, content_type, chunks, find_socket=partial(_descriptor, response.raw))
+        return _body(response, response.status_code, chunks, find_socket=partial(_descriptor, response.raw))
+    if hasattr(response, "release_conn"):
+        chunks = _urllib3(response, lambda: response.data)
+        return _body(response, response.status, chunks, find_socket=partial(_descriptor, response))
     if hasattr(response, "read1"):
-        chunks = _urllib3(response, lambda: response.data) if hasattr(response, "release_conn") else _standard(response)
-        return Body(response.status, content_type, chunks, find_socket=partial(_descriptor, response))
+        return _body(response, response.status, _standard(response), find_socket=partial(_descriptor, response))
     if hasattr(getattr(response, "content", None), "iter_any"):
-        return Body(response.status, content_type, async_chunks=partial(_aiohttp, response))
+        return _body(response, response.status, async_chunks=partial(_aiohttp, response))
     return None
+
+
+def _body(
+    response: Any,
+    status: object,
+    chunks: Iterator[bytes] | None = None,
+    async_chunks: Callable[[], AsyncIterator[bytes]] | None = None,
+    find_socket: Callable[[], int | None] | None = None,
+) -> Body:
+    # A mock has every attribute.
+    if not isinstance(status, int | None):
+        raise TypeError(f"this {type(response).__name__} is no HTTP response: in a test, pass the body's bytes")
+    content_type = response.headers.get("content-type")
+    return Body(chunks, async_chunks, is_http=True, status=status, content_type=content_type, find_socket=find_socket)
 
 
 def _descriptor(file: Any) -> int | None:
@@ -45,7 +53,7 @@ def _descriptor(file: Any) -> int | None:
         return None
 
 
-def _httpx(response: Any, content_type: str | None) -> Body:
+def _httpx(response: Any) -> Body:
     def find_socket() -> int | None:
         stream = response.extensions.get("network_stream")
         return None if stream is None or response.is_closed else _descriptor(stream.get_extra_info("socket"))
@@ -53,9 +61,9 @@ def _httpx(response: Any, content_type: str | None) -> Body:
     def can(method: str) -> bool:
         return response.is_closed or hasattr(response.stream, method)
 
-    return Body(
+    return _body(
+        response,
         response.status_code,
-        content_type,
         response.iter_bytes() if can("__iter__") else None,
         response.aiter_bytes if can("__aiter__") else None,
         # Other requests share an HTTP/2 socket.
@@ -65,14 +73,26 @@ def _httpx(response: Any, content_type: str | None) -> Body:
 
 def _urllib3(raw: Any, preloaded: Callable[[], bytes | None]) -> Iterator[bytes]:
     # `stream()` and `iter_content()` would wait for the end of a body that is not chunked.
-    chunks = iter(partial(raw.read1, _READ_BYTES, decode_content=True), b"")
+    chunks = (
+        iter(partial(raw.read1, _READ_BYTES, decode_content=True), b"") if hasattr(raw, "read1") else _old_urllib3(raw)
+    )
     yield next(chunks, None) or preloaded() or b""
     yield from chunks
 
 
+def _old_urllib3(raw: Any) -> Iterator[bytes]:
+    """Before 2.2 there is no `read1`, except on the `http.client` response beneath."""
+    if raw.chunked or "content-encoding" in raw.headers or not hasattr(raw._fp, "read1") or raw.isclosed():
+        yield from raw.stream(_READ_BYTES, decode_content=True)
+    else:
+        yield from _standard(raw._fp)
+        raw._fp.close()
+        raw.release_conn()
+
+
 def _standard(response: Any) -> Iterator[bytes]:
     yield from iter(partial(response.read1, _READ_BYTES), b"")
-    if response.length:
+    if getattr(response, "length", None):
         raise ConnectionError(f"the body ended {response.length} bytes short of its Content-Length")
 
 

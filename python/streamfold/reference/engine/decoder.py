@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterable, Iterator
-from types import EllipsisType
 from typing import Any, Protocol
 
-from streamfold._engine.decoder import FINISHED, STARVED
 from streamfold._engine.noise import Noise
 from streamfold._response import Response
 from streamfold.reference.framing import NOTHING, Input
@@ -27,7 +25,7 @@ class Machine(Protocol):
 class Decoder:
     def __init__(self, source: Input, machine: Machine) -> None:
         self._input, self._machine = source, machine
-        self._chunks: Iterator[bytes | Noise] | None = None
+        self._chunks: Iterator[bytes | Noise | None] | None = None
         self._interruption: Noise | None = None
         self._has_ended = self._is_closed = self._is_stopped = False
         self._running = threading.Lock()
@@ -37,16 +35,14 @@ class Decoder:
         self._take_in(chunk)
         self._running.release()
 
-    def pull_from(self, chunks: Iterable[bytes | Noise], /) -> None:
+    def pull_from(self, chunks: Iterable[bytes | Noise | None], /) -> None:
         self._chunks = iter(chunks)
 
-    def step(self, chunk: bytes | Noise | EllipsisType | None, /) -> Any:
-        if not isinstance(chunk, EllipsisType):
-            self.push(chunk)
-        item = next(self, FINISHED)
-        return STARVED if item is FINISHED and self._wants_input() else item
+    def step(self, chunk: bytes, /) -> Decoder:
+        self.push(chunk)
+        return self
 
-    def _wants_input(self) -> bool:
+    def wants_input(self) -> bool:
         is_satisfied = isinstance(self._machine, ResponseReader) and not self._machine.one.wants_input
         return not (self._has_ended or self._is_stopped or is_satisfied)
 
@@ -73,7 +69,7 @@ class Decoder:
                 if self._has_ended and not self._is_closed:
                     self._is_closed = True
                     self._machine.close(self._interruption)
-                elif self._chunks is not None and self._wants_input():
+                elif self._chunks is not None and self.wants_input():
                     self._take_in(next(self._chunks, None))
                 else:
                     break
@@ -86,7 +82,7 @@ class Decoder:
             raise RuntimeError("this reader is already running, in another thread or in one of its own callbacks")
 
     def _take_in(self, chunk: bytes | Noise | None) -> None:
-        if not self._wants_input():
+        if not self.wants_input():
             return
         if isinstance(chunk, bytes):
             self._input.unread += chunk

@@ -1,0 +1,82 @@
+"""What an exception from a source means: a cut, a server's error, or else a mistake in the caller's program."""
+
+from __future__ import annotations
+
+import json
+import traceback
+from typing import Any, NamedTuple
+
+from streamfold._io.lineage import is_a
+
+_TRANSPORT = (
+    *("builtins.OSError", "builtins.EOFError", "asyncio.TimeoutError", "http.HTTPException"),
+    *("httpx.RequestError", "httpx2.RequestError", "httpcore", "httpcore2", "h11.RemoteProtocolError"),
+    *("urllib3.HTTPError", "aiohttp.ClientError", "aiohttp.HttpProcessingError", "websockets.ConnectionClosed"),
+    *("anyio.BrokenResourceError", "anyio.EndOfStream", "trio.BrokenResourceError", "trio.TooSlowError"),
+    *("botocore.HTTPClientError", "botocore.ConnectionError", "botocore.IncompleteReadError", "botocore.ParserError"),
+    *("openai.APIConnectionError", "anthropic.APIConnectionError", "grpc.RpcError"),
+    *("zlib.error", "_lzma.LZMAError", "compression.ZstdError", "backports.ZstdError"),
+)
+_MISUSE = (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError, TypeError, ValueError)
+"""Some of these are `OSError`s too, but trying again would not help."""
+_HTTP_STATUS = (
+    *("httpx.HTTPStatusError", "httpx2.HTTPStatusError", "requests.HTTPError", "urllib.HTTPError"),
+    "aiohttp.ClientResponseError",
+)
+_SDKS = ("openai", "anthropic", "ollama", "google", "litellm", "cohere")
+
+
+class Report(NamedTuple):
+    """An error that the server sent, and a client turned into an exception."""
+
+    http_status: int | None
+    record: dict[str, Any]
+
+
+def is_cut(error: BaseException) -> bool:
+    if is_a(error, *_TRANSPORT) and not is_a(error, "litellm"):
+        return not is_a(error, *_HTTP_STATUS) and (not isinstance(error, _MISUSE) or is_a(error, "ssl"))
+    # An SDK that parses half a record fails on its JSON.
+    if isinstance(error, (json.JSONDecodeError, UnicodeDecodeError)):
+        frames = traceback.walk_tb(error.__traceback__)
+        return any(frame.f_globals.get("__name__", "").partition(".")[0] in _SDKS for frame, _ in frames)
+    wrapped = _wrapped(error)
+    return wrapped is not None and is_cut(wrapped)
+
+
+def _wrapped(error: BaseException) -> BaseException | None:
+    """The error that an SDK's own stands for."""
+    if is_a(error, "litellm"):
+        return getattr(error, "original_exception", None) or error.__cause__ or error.__context__
+    return error.__cause__ if is_a(error, *_SDKS) else None
+
+
+def report_in(error: Any) -> Report | None:
+    """Ask `is_cut` first: some SDKs derive their errors for a lost connection from those for a server's."""
+    if is_a(error, "litellm") and (wrapped := _wrapped(error)) and (report := report_in(wrapped)):
+        return report
+    if is_a(error, "ollama.ResponseError"):
+        return _report(error.status_code, error.error)
+    if is_a(error, "botocore.ClientError"):
+        status, fault = (
+            error.response.get("ResponseMetadata", {}).get("HTTPStatusCode"),
+            error.response.get("Error", {}),
+        )
+        return _report(status, {"message": fault.get("Message") or str(error), "code": fault.get("Code")})
+    response = getattr(error, "response", None)
+    status = _first(error, "status_code") or _first(response, "status_code", "status") or _first(error, "status")
+    if is_a(error, "google.APIError"):
+        return _report(status, error.details)
+    if is_a(error, "openai.APIError", "anthropic.APIError", "litellm.BaseLLMException", "cohere.ApiError"):
+        return _report(status, _first(error, "body", "message"))
+    return _report(status, str(error)) if is_a(error, *_HTTP_STATUS) else None
+
+
+def _first(value: object, *names: str) -> Any:
+    return next(filter(None, (getattr(value, name, None) for name in names)), None)
+
+
+def _report(status: object, said: object) -> Report:
+    # Some SDKs keep the whole body, and others only its `error`.
+    fault = said.get("error") or said if isinstance(said, dict) else str(said)
+    return Report(status if isinstance(status, int) and status >= 300 else None, {"error": fault or "unknown"})

@@ -1,0 +1,106 @@
+"""Paths, open files and buffers."""
+
+from __future__ import annotations
+
+import codecs
+import contextlib
+import io
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from functools import partial
+from typing import Any
+
+from streamfold._engine.noise import Noise
+from streamfold._io.body import Body
+from streamfold._io.files import BLOCK_BYTES, DecodingError
+
+_PIPE_BYTES = 64 * 1024
+
+
+class QuietFile(io.FileIO):
+    """Closes without a warning when its reader is dropped half way."""
+
+    def __del__(self) -> None:
+        self.close()
+
+
+def of_path(path: str | os.PathLike[str]) -> Body:
+    try:
+        file = QuietFile(os.fspath(path))
+    except (OSError, ValueError):
+        if isinstance(path, str) and ("\n" in path or path.lstrip().startswith(("{", "[", "data:", "event:"))):
+            message = "a str is taken as a path, but this looks like content: pass bytes, as in text.encode()"
+            raise TypeError(message) from None
+        raise
+    return _of_binary(file)._replace(is_stored=True, close=file.close)
+
+
+def of_buffer(source: Any) -> Body | None:
+    try:
+        view = memoryview(source)
+    except TypeError:
+        return None
+    # A view of a `bytearray` would stop its owner from resizing it.
+    view = view.cast("B") if view.readonly and view.c_contiguous else memoryview(view.tobytes())
+    return Body((view[at : at + BLOCK_BYTES].tobytes() for at in range(0, len(view), BLOCK_BYTES)), is_stored=True)
+
+
+def of_file(file: Any) -> Body:
+    # Its iterator would give lines, whose length asyncio and aiohttp limit.
+    if hasattr(file, "__aiter__") or hasattr(file, "__aenter__"):
+        return Body(async_chunks=partial(_awaited, getattr(file, "read1", file.read)))
+    if not hasattr(file, "buffer"):
+        if isinstance(file, io.TextIOBase):
+            raise TypeError("a text stream has no bytes to read: pass bytes, or a file opened in binary mode")
+        return _of_binary(file)
+    if not _can_read_beneath(file):
+        return Body(_encoded_again(file), is_stored=file.seekable())
+    return _of_binary(file.buffer, owner=file)
+
+
+def _of_binary(file: Any, owner: object = None) -> Body:
+    """`owner` is the text file around it, which would close it on being dropped."""
+    is_stored = hasattr(file, "seekable") and file.seekable()
+    method, size = getattr(file, "read1", file.read), BLOCK_BYTES if is_stored else _PIPE_BYTES
+
+    def read(_kept: object = owner) -> Any:
+        return method(size)
+
+    return Body(
+        iter(read, b""), is_stored=is_stored, pipe=(file, read) if not is_stored and _has_number(file) else None
+    )
+
+
+def _has_number(file: Any) -> bool:
+    try:
+        return isinstance(file.fileno(), int)
+    except (AttributeError, io.UnsupportedOperation):
+        return False
+
+
+def _can_read_beneath(file: Any) -> bool:
+    """Whether a text file's buffer stands where the file does. Reading a line takes more than the line."""
+    if not hasattr(file, "reconfigure"):
+        return True
+    # UTF-16 is known by its first bytes only, so the rest of such a file cannot go on as bytes.
+    if not codecs.lookup(file.encoding).name.startswith("utf-16"):
+        with contextlib.suppress(OSError):  # it is a pipe, or is being iterated over
+            file.seek(file.tell())
+    try:
+        file.reconfigure(errors=file.errors)
+    except io.UnsupportedOperation:  # which is how it says that it has read ahead
+        return False
+    return True
+
+
+def _encoded_again(file: Any) -> Iterator[bytes]:
+    try:
+        yield from codecs.iterencode(iter(partial(file.readline, BLOCK_BYTES), ""), file.encoding, file.errors)
+    except UnicodeError as error:
+        detail = f"it is not {file.encoding}; opened in binary mode, it would lose only the bad lines"
+        raise DecodingError(Noise("corrupt", kind="corrupt_file", detail=detail)) from error
+
+
+async def _awaited(read: Callable[[int], Awaitable[Any]]) -> AsyncIterator[Any]:
+    while chunk := await read(_PIPE_BYTES):
+        yield chunk

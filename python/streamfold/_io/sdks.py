@@ -1,0 +1,95 @@
+"""The streams of the vendors' SDKs."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import AsyncIterator, Iterator, Mapping
+from functools import partial
+from typing import Any
+
+from streamfold._io import files, http
+from streamfold._io.body import Body
+from streamfold._io.lineage import is_a
+
+
+def body_of(source: Any) -> Body | None:
+    """`None` unless it is an SDK's, and needs more than iterating over."""
+    if isinstance(source, dict):
+        return _of_boto3(source)
+    if is_a(source, "litellm.CustomStreamWrapper"):
+        return Body(_from_litellm(source), partial(_from_async_litellm, source))
+    if not is_a(source, "openai", "anthropic") or hasattr(source, "model_dump"):
+        return None
+    if hasattr(source, "__iter__") or hasattr(source, "__aiter__") or hasattr(source, "http_response"):
+        return _beneath(source)
+    if hasattr(source, "__enter__"):
+        return _entered(source)
+    return _entered_later(source) if hasattr(source, "__aenter__") else None
+
+
+def _beneath(source: Any) -> Body:
+    """The bytes that openai and anthropic would parse. Their streams close themselves once read, so this does too."""
+    if body := http.body_of(getattr(source, "http_response", None)):
+        return body
+    # What a `stream()` helper gives holds a plain stream.
+    stream = getattr(source, "_raw_stream", source)
+    if (body := http.body_of(getattr(stream, "response", None))) is None:
+        raise TypeError(f"a source must be a stream or a response, not {type(source).__name__}")
+    is_async = hasattr(stream, "__aiter__")
+    # Only the SDK can take Bedrock's framing off.
+    if "amazon.eventstream" in (body.content_type or ""):
+        body = Body(async_chunks=stream.__aiter__) if is_async else Body(stream)
+    return body._replace(chunks=None, aclose=stream.close) if is_async else body._replace(close=stream.close)
+
+
+def _entered(manager: Any) -> Body:
+    """Entering sends the request, whose failure is the reply's."""
+    with contextlib.ExitStack() as stack:
+        try:
+            stream = stack.enter_context(manager)
+        except Exception as error:
+            return Body(files.failing(error))
+        return _beneath(stream)._replace(close=stack.pop_all().close)
+
+
+def _entered_later(manager: Any) -> Body:
+    """The request cannot be sent until reading begins, so only a failure's HTTP status is known."""
+    stack = contextlib.AsyncExitStack()
+
+    async def chunks() -> AsyncIterator[Any]:
+        body = _beneath(await stack.enter_async_context(manager))
+        assert body.async_chunks
+        async for chunk in body.async_chunks():
+            yield chunk
+
+    return Body(async_chunks=chunks, is_http=True, aclose=stack.aclose)
+
+
+def _of_boto3(result: Mapping[str, Any]) -> Body | None:
+    events: Any = result.get("stream") or result.get("body")
+    if not hasattr(events, "close") and not isinstance(result.get("stream"), (list, Iterator, AsyncIterator)):
+        return None
+    status = result.get("ResponseMetadata", {}).get("HTTPStatusCode")
+    if hasattr(events, "__aiter__"):
+        return Body(async_chunks=partial(aiter, events), status=status)
+    return Body(events, status=status, close=getattr(events, "close", None))
+
+
+def _from_litellm(stream: Any) -> Iterator[Any]:
+    for chunk in stream:
+        if _invents_an_end(stream, chunk):
+            return
+        yield chunk
+
+
+async def _from_async_litellm(stream: Any) -> AsyncIterator[Any]:
+    async for chunk in stream:
+        if _invents_an_end(stream, chunk):
+            return
+        yield chunk
+
+
+def _invents_an_end(stream: Any, chunk: Any) -> bool:
+    """When a provider's stream stops without a finish reason, LiteLLM adds a chunk that says `stop`."""
+    has_reason = any(choice.finish_reason for choice in chunk.choices)
+    return has_reason and not (stream.received_finish_reason or getattr(stream, "intermittent_finish_reason", None))
