@@ -2,30 +2,23 @@ import csv
 import gzip
 import json
 import os
+import shlex
 import subprocess
 import sys
 
 import pytest
 
+import commands
 import streamfold
 from benchmarks import inputs
 from cases import CAPTURES, TESTS, capture
+from commands import HOSTILE, chat, ndjson
 from streamfold._tables.columns import COLUMNS
-from streamfold.cli import main
 from test_logs import cuts_apart, written
 
+run = commands.run
+
 COMMAND = [sys.executable, "-m", "streamfold"]
-HOSTILE = "\x1b[2J\x9b31m[bold red]x[/] :smile: \u202eevil\x07"
-
-
-@pytest.fixture
-def run(capsys, monkeypatch):
-    monkeypatch.setenv("COLUMNS", "140")
-
-    def run(*arguments):
-        return main(list(map(str, arguments))), *capsys.readouterr()
-
-    return run
 
 
 @pytest.fixture
@@ -57,7 +50,7 @@ def test_the_report_shows_the_figures(run):
 def test_exit_statuses(run, form, tmp_path):
     (tmp_path / "empty").touch()
     files = [CAPTURES / "ollama-chat-stop.ndjson", CAPTURES / "ollama-chat-server-killed.ndjson", tmp_path / "empty"]
-    assert [run("inspect", file, *form)[0] for file in [*files, tmp_path / "missing", tmp_path]] == [0, 1, 1, 2, 2]
+    assert [run("inspect", file, *form)[0] for file in [*files, tmp_path / "missing"]] == [0, 1, 1, 2]
 
 
 def test_json_and_messages(run):
@@ -80,6 +73,61 @@ def test_a_repeated_problem_is_one_row(run, tmp_path):
     out = run("inspect", path)[1]
     assert out.count("stray_text") == 1
     assert "lines 2, 4, 6" in out
+
+
+def _ids(run, *arguments):
+    return sorted(json.loads(line)["id"] or "" for line in run("inspect", "--json", *arguments)[1].splitlines())
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "a.sse").write_text(chat(1, minute=10) + chat(2, minute=60, cut=True) + chat(3, minute=70, model="n"))
+    (tmp_path / "b.sse").write_text(chat(4, minute=120, reason="length") + chat(5, minute=130, reason="error"))
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("options", "numbers"),
+    [
+        ("", "12345"),
+        ("--status complete", "134"),
+        ("--status at_limit", "4"),
+        ("--status failed", "25"),
+        ("--status error,at_limit --status truncated", "245"),
+        ("--id r3 --id r5", "35"),
+        ("--since 2026-10-05T01:00 --until 2026-10-05T02:00Z", "23"),
+        ("--since 2026-10-05T03:05+02:00", "345"),
+        ("--until 2026-10-06 --where model=m --where hour=2026-10-05T01:00Z", "2"),
+    ],
+)
+def test_inspect_chooses_among_several_files(run, folder, options, numbers):
+    assert _ids(run, folder, *options.split()) == [f"r{number}" for number in numbers]
+
+
+def test_the_exit_status_is_about_the_chosen_responses(run, folder):
+    assert [run("inspect", folder, "--id", name)[0] for name in ("r1", "r2")] == [0, 1]
+    assert run("inspect", folder, "--id", "r9") == (1, "", "streamfold: no response matches\n")
+
+
+def test_a_report_names_its_file_among_several(run, folder):
+    assert "b.sse" in run("inspect", folder, "--id", "r4")[1]
+
+
+@pytest.mark.parametrize("options", ["--status cut", "--since soon", "--where model", "--since 1h --until 2h"])
+def test_a_wrong_choice_is_refused(run, folder, options):
+    status, out, errors = run("inspect", folder, *options.split())
+    assert (status, out, options.split()[0] in errors) == (2, "", True)
+
+
+def test_plain_records_get_one_line_that_names_check(run, tmp_path):
+    (path := tmp_path / "app.log").write_text(ndjson(*[{"error": "timeout"}, {"user": 1}] * 50))
+    status, out, errors = run("inspect", path)
+    assert (status, out, errors.count("\n"), "streamfold check" in errors) == (2, "", 1, True)
+
+
+def test_plain_records_hide_no_response_behind_them(run, tmp_path):
+    (path := tmp_path / "log").write_bytes(capture("ollama-create-progress.ndjson") + chat(1).encode())
+    assert "r1" in _ids(run, path)
 
 
 def _started(*arguments):
@@ -109,6 +157,34 @@ def test_a_closed_pipe_ends_quietly(saying, form):
         process.stdout.read(1)
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+def test_plain_records_in_a_pipe_are_named_before_it_ends():
+    with _started("inspect") as process:
+        process.stdin.write(ndjson({"user": 1}, {"user": 2}).encode())
+        assert b"streamfold check" in process.stderr.readline()
+        assert (*process.communicate(), process.returncode) == (b"", b"", 2)
+
+
+def _in_a_shell(line):
+    command = shlex.join(COMMAND) + " " + line.format(shlex.quote(str(CAPTURES / "ollama-chat-stop.ndjson")))
+    result = subprocess.run(command, shell=True, capture_output=True, text=True)
+    return result.returncode, result.stdout, result.stderr
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a Unix shell")
+@pytest.mark.parametrize("command", ["inspect", "stats"])
+def test_closed_standard_streams(command):
+    assert _in_a_shell(command + " - <&-") == (2, "", "streamfold: standard input is closed; name a file to read\n")
+    status, _, errors = _in_a_shell(command + " {} <&- >&-")
+    assert (status, "Error" in errors) == (0, False)
+    assert _in_a_shell(command + " missing 2>&-") == (2, "", "")
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+@pytest.mark.parametrize("command", ["inspect", "inspect --json", "stats"])
+def test_a_full_disk_is_named_once(command):
+    assert _in_a_shell(command + " {} >/dev/full") == (2, "", "streamfold: [Errno 28] No space left on device\n")
 
 
 @pytest.mark.skipif(not hasattr(os, "openpty"), reason="needs a terminal")

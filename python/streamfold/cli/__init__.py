@@ -13,7 +13,8 @@ from streamfold.cli.terminal import complain
 
 _COMMANDS = {
     "inspect": "report on each response in a capture or a log",
-    "stats": "sum up logs by model: outcomes, tokens, speeds and problems",
+    "web": "serve a page on this computer to paste a stream into",
+    "stats": "sum up logs by model or by time: outcomes, tokens, speeds and problems",
     "convert": "write logs as a table, one row a response",
 }
 
@@ -22,7 +23,7 @@ def _parse(words: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="streamfold",
         description="Fold LLM response streams back into responses, and say what is wrong with them.",
-        epilog="Exit status: 0 fine; 1 inspect met a response that is not complete; 2 a wrong call or file.",
+        epilog="Exit status: 0 fine; 1 a response or a line is not as it should be; 2 a wrong call or file.",
     )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in _COMMANDS.items():
@@ -34,19 +35,38 @@ def _parse(words: Sequence[str]) -> argparse.Namespace:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
-    arguments = _parse(sys.argv[1:] if argv is None else argv)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
+    _prepare_outputs()
     try:
+        arguments = _parse(sys.argv[1:] if argv is None else argv)
+        if sys.stdin is None and "-" in getattr(arguments, "paths", ()):
+            raise ValueError("standard input is closed; name a file to read")
         status: int = importlib.import_module(f"{__name__}.{arguments.command}").run(arguments)
         sys.stdout.flush()
     except BrokenPipeError:
-        # Python flushes once more at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except KeyboardInterrupt:
         return 130
     except (OSError, ValueError, ModuleNotFoundError) as error:
         complain(f"{error.strerror}: {error.filename}" if isinstance(error, OSError) and error.filename else str(error))
         return 2
+    finally:
+        _drop_unwritable_output()
     return status
+
+
+def _prepare_outputs() -> None:
+    for name in ("stdout", "stderr"):
+        # It is `None` if it was closed, as by `>&-`. The exit status is then all that is wanted.
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, "w", errors="backslashreplace"))  # noqa: SIM115
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
+
+
+def _drop_unwritable_output() -> None:
+    """Python flushes once more at exit, and would report a closed pipe or a full disk with a traceback."""
+    for output in (sys.stdout, sys.stderr):
+        try:
+            output.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), output.fileno())

@@ -1,4 +1,4 @@
-"""`streamfold inspect`: each response of a file, a pipe or a paste, as it ends."""
+"""`streamfold inspect`: each response of files, a pipe or a paste, as it ends."""
 
 from __future__ import annotations
 
@@ -7,94 +7,133 @@ import stat
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
-from itertools import chain
-from typing import Any
+from itertools import chain, groupby
 
 import streamfold
 from streamfold import Response, StreamfoldError
 from streamfold._engine.decoder import MAX_RECORD_BYTES, limits
-from streamfold._io.sources import QuietFile, Source
+from streamfold._engine.noise import Noise
+from streamfold._io.paths import files_in
+from streamfold._io.sources import Source
+from streamfold._tables.logs import label_of, read_logs
+from streamfold.cli.contents import PLAIN_RECORDS, USE_INSTEAD, Contents
+from streamfold.cli.paste import read_paste
+from streamfold.cli.selection import Selection, add_selection_arguments, add_status_arguments
 from streamfold.cli.terminal import as_json, complain, console, visible
+
+Batches = Iterator[tuple[str, list[Response]]]
+"""A path, and the responses that have just ended in it."""
+Preview = Callable[[bytes], None] | None
+"""Gets each chunk of a pipe that comes before its first response has ended."""
+Show = Callable[[str, Response], bool]
+"""Prints a response of a path, and says whether it is fine."""
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("file", nargs="?", default="-", metavar="FILE", help="default: a pipe or a paste")
+    parser.add_argument(
+        "paths", nargs="*", default=["-"], metavar="PATH", help="a file, a folder or a glob; default: a pipe or a paste"
+    )
     form = parser.add_mutually_exclusive_group()
     form.add_argument("--json", action="store_true", help="print every field, one response a line")
     form.add_argument("--messages", action="store_true", help="print the messages for the next request")
     form.add_argument("--text", action="store_true", help="print the answer alone, as it arrives")
+    add_status_arguments(add_selection_arguments(parser))
 
 
 def run(arguments: Namespace) -> int:
-    source = Source(_input(arguments.file))
-    text = _TextPrinter()
-    show = (
-        _json if arguments.json else _messages if arguments.messages else text.show if arguments.text else _reporter()
-    )
-    is_fine = True
-    for response in _responses(source, text.preview if arguments.text else None):
-        is_fine &= show(response)
-        sys.stdout.flush()
-    return 0 if is_fine else 1
+    paths = arguments.paths if arguments.paths == ["-"] else files_in(arguments.paths)
+    selection, text = Selection(arguments), _TextPrinter()
+    show: Show
+    if arguments.json or arguments.messages or arguments.text:
+        show = _json if arguments.json else _messages if arguments.messages else text.show
+    else:
+        show = _reporter(with_paths=len(paths) > 1)
+    batches = _batches(paths, text.preview if arguments.text and selection.takes_all else None)
+    plain: set[str] = set()
+    is_fine, has_shown = True, False
+    for path, response in _responses(batches, plain, with_empty=selection.takes_all):
+        if selection.takes(path, response):
+            is_fine &= show(path, response)
+            has_shown = True
+            sys.stdout.flush()
+    selection.report_untimed()
+    if len(plain) == len(paths):
+        return 2
+    if not has_shown:
+        complain("no response matches")
+    return 0 if is_fine and has_shown and not (plain and selection.takes_all) else 1
 
 
-def _input(name: str) -> Any:
-    if name != "-":
-        return QuietFile(name)
-    if not sys.stdin.isatty():
-        return sys.stdin.buffer
-    return _read_paste()
+def _responses(batches: Batches, plain: set[str], with_empty: bool) -> Iterator[tuple[str, Response]]:
+    """Leaves out the plain records with which a file starts. `plain` gains the paths that hold nothing else.
+
+    With `with_empty`, an empty file gives a response that says so.
+    """
+    is_started: dict[str, bool] = {}
+    for path, responses in batches:
+        if responses and not is_started.get(path) and Contents(responses).is_plain:
+            complain(f"{path}: {PLAIN_RECORDS}. {USE_INSTEAD}")
+            plain.add(path)
+        is_started[path] = is_started.get(path) or bool(responses)
+        if path in plain and Contents(responses).has_format:
+            plain.remove(path)
+        if path not in plain:
+            yield from ((path, response) for response in responses)
+    if with_empty:
+        yield from ((path, streamfold.collect(b"", check=False)) for path in is_started if not is_started[path])
 
 
-def _read_paste() -> bytes:
-    if sys.platform == "win32":
-        print("Paste a stream, then press Ctrl-Z and Enter.", file=sys.stderr, flush=True)
-        return sys.stdin.buffer.read()
-    import termios
-
-    # A terminal that edits lines drops whatever passes 4,096 bytes in one, or 1,024 on macOS.
-    before = termios.tcgetattr(sys.stdin)
-    raw = termios.tcgetattr(sys.stdin)
-    raw[3] &= ~termios.ICANON
-    raw[6][termios.VMIN], raw[6][termios.VTIME] = 1, 0
-    termios.tcsetattr(sys.stdin, termios.TCSANOW, raw)
-    pasted = bytearray()
-    try:
-        print("Paste a stream, then press Ctrl-D.", file=sys.stderr, flush=True)
-        while not pasted.endswith(b"\x04") and (chunk := os.read(sys.stdin.fileno(), 65536)):
-            pasted += chunk
-    finally:
-        termios.tcsetattr(sys.stdin, termios.TCSANOW, before)
-    print(file=sys.stderr)
-    return bytes(pasted).removesuffix(b"\x04")
+def _batches(paths: list[str], preview: Preview) -> Batches:
+    """Files are read as `stats` reads them, a rotated set as one log, so that both see the same responses."""
+    for are_files, group in groupby(paths, lambda path: path != "-" and os.path.isfile(path)):
+        if are_files:
+            for piece in read_logs(streamfold._loaded, list(group), 1, limits(MAX_RECORD_BYTES)):
+                yield piece.path, piece.rows.responses()
+        else:
+            for path in group:
+                yield from ((label_of(path), responses) for responses in _from_pipe(path, preview))
 
 
-def _responses(source: Source, preview: Callable[[bytes], None] | None) -> Iterator[Response]:
-    """At least one. `preview` gets each chunk that has come before any response ended."""
-    log, count = streamfold._loaded.log(limits(MAX_RECORD_BYTES)), 0
-    for chunk in chain(source.chunks(), [None]):
+def _from_pipe(path: str, preview: Preview) -> Iterator[list[Response]]:
+    source = Source(path if path != "-" else read_paste() if sys.stdin.isatty() else sys.stdin.buffer)
+    log = streamfold._loaded.log(limits(MAX_RECORD_BYTES))
+    for number, chunk in enumerate(chain(source.chunks(), [None])):
+        # A run of plain records ends only when the pipe does, which may be never.
+        if number == 0 and Contents(head := _read_alone(chunk)).is_plain:
+            yield head
         log.push(chunk)
-        for response in log:
-            count += 1
-            yield response
-        if preview and not count and not source.is_stored and isinstance(chunk, bytes):
+        if responses := list(log):
+            preview = None
+        yield responses
+        if preview and isinstance(chunk, bytes):
             preview(chunk)
-    if not count:
-        yield streamfold.collect(b"", check=False)
 
 
-def _reporter() -> Callable[[Response], bool]:
+def _read_alone(chunk: bytes | Noise | None) -> list[Response]:
+    log = streamfold._loaded.log(limits(MAX_RECORD_BYTES))
+    log.pull_from([chunk] if chunk else [])
+    return list(log)
+
+
+def _reporter(with_paths: bool) -> Show:
+    from streamfold.cli.account import account_of
     from streamfold.cli.report import Reporter
 
-    return Reporter(console()).show
+    reporter = Reporter(console())
+
+    def show(path: str, response: Response) -> bool:
+        reporter.show(account_of(response, path if with_paths else None))
+        return response.status == "complete"
+
+    return show
 
 
-def _json(response: Response) -> bool:
+def _json(path: str, response: Response) -> bool:
     print(as_json(response.to_dict()))
     return response.status == "complete"
 
 
-def _messages(response: Response) -> bool:
+def _messages(path: str, response: Response) -> bool:
     try:
         print(as_json(response.to_messages()))
     except StreamfoldError as error:
@@ -115,7 +154,7 @@ class _TextPrinter:
         self._shown.append(text)
         self._write(text)
 
-    def show(self, response: Response) -> bool:
+    def show(self, path: str, response: Response) -> bool:
         shown, text = "".join(self._shown), response.text
         # What was shown may turn out to be two answers, or a draft that the server then replaced.
         self._shown = [shown[len(text) :]] if shown.startswith(text) else []

@@ -1,62 +1,151 @@
-"""A picture of each model's speeds and outcomes."""
+"""A picture of a census. A panel for which the logs have no figures is left out."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from datetime import datetime, timedelta, timezone
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from streamfold._extras import require
-from streamfold.cli.tally import OUTCOMES, Tally, name_of
-from streamfold.cli.terminal import one_line
+from streamfold.cli.census import Census
+from streamfold.cli.tally import FAILURES, OUTCOMES, Spread, Tally, share_of
+from streamfold.cli.terminal import counted, one_line
 
-_MAX_MODELS = 20
+_MAX_ROWS = 20
 _MAX_NAME = 40
-_COLOURS = ("#b8c9d9", "#f0c24b", "#e07b28", "#b2182b", "#5e3c99")
+_COLOURS = dict(zip(OUTCOMES, ("#b8c9d9", "#f0c24b", "#e07b28", "#b2182b", "#5e3c99"), strict=True))
+_LIGHT, _MEDIUM, _DARK = "#8fb4d6", "#2b5d8a", "#14324d"
 
 
-def draw(all_tallies: list[Tally]) -> Any:
-    tallies = all_tallies[:_MAX_MODELS]
-    figure = require("matplotlib.figure").Figure(figsize=(11, 1.9 + 0.45 * len(tallies)), layout="constrained")
-    speeds, outcomes = figure.subplots(1, 2, sharey=True)
-    _draw_speeds(speeds, tallies)
-    _draw_outcomes(outcomes, tallies)
-    # Without `parse_math`, a name with two dollar signs would be run as a formula.
-    speeds.set_yticks(range(len(tallies)), list(map(_label, tallies)), parse_math=False)
-    speeds.set_ylim(max(len(tallies), 1) - 0.5, -0.5)
-    for axes in (speeds, outcomes):
+class _Measure(NamedTuple):
+    title: str
+    unit: str
+    spread_of: Callable[[Tally], Spread]
+
+
+_MEASURES = (
+    _Measure("Generation speed", "tokens per second", attrgetter("speeds")),
+    _Measure("Time to first token", "seconds", attrgetter("first_tokens")),
+)
+
+
+def draw(census: Census) -> Any:
+    period = census.grouping.period
+    if not any(name or not period for name, _ in census.rows):
+        raise ValueError(f"there is nothing to plot: no response {'has a time' if census.rows else 'matches'}")
+    measures = [measure for measure in _MEASURES if measure.spread_of(census.total)]
+    figure = require("matplotlib.figure").Figure(layout="constrained")
+    if period:
+        _draw_over_time(figure, census, period, measures)
+    else:
+        _draw_by_name(figure, census, measures)
+    for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
-        axes.tick_params(left=False)
-    figure.legend(loc="outside lower right", ncols=len(OUTCOMES), frameon=False)
-    if len(all_tallies) > len(tallies):
-        figure.suptitle(f"The {len(tallies)} busiest of {len(all_tallies):,} models")
+        axes.set_axisbelow(True)
     return figure
 
 
-def _label(tally: Tally) -> str:
-    name = one_line(name_of(tally))
-    name = name if len(name) <= _MAX_NAME else f"{name[: _MAX_NAME // 2]}…{name[-_MAX_NAME // 2 :]}"
-    return f"{name}\nn = {tally.responses:,}"
+def _title(axes: Any, title: str) -> None:
+    axes.set_title(title, loc="left", fontsize="medium", fontweight="bold")
 
 
-def _draw_speeds(axes: Any, tallies: list[Tally]) -> None:
-    axes.set(title="Generation speed", xlabel="tokens per second (median, quartiles, p5 to p95)")
-    for row, tally in enumerate(tallies):
-        low, first, median, third, high = (tally.speed_at(share) or 0 for share in (0.05, 0.25, 0.5, 0.75, 0.95))
-        if tally.speeds:
-            axes.hlines(row, low, high, color="#2b5d8a")
-            axes.barh(row, third - first, left=first, height=0.45, color="#8fb4d6", zorder=2)
-            axes.vlines(median, row - 0.28, row + 0.28, color="#14324d", linewidth=2, zorder=3)
+def _shares(tallies: list[Tally], outcomes: tuple[str, ...]) -> list[float]:
+    return [100 * sum(tally.outcomes[outcome] for outcome in outcomes) / tally.responses for tally in tallies]
+
+
+def _draw_by_name(figure: Any, census: Census, measures: list[_Measure]) -> None:
+    rows = census.rows[:_MAX_ROWS]
+    tallies = [tally for _, tally in rows]
+    figure.set_size_inches(7.5 + 3.5 * len(measures), 1.6 + 0.45 * len(rows))
+    outcomes, *panels = figure.subplots(1, 1 + len(measures), sharey=True, squeeze=False)[0]
+    _title(outcomes, "Outcomes")
+    outcomes.set(xlabel="share of responses (%)", xlim=(0, 100), ylim=(len(rows) - 0.5, -0.5))
+    for at, outcome in enumerate(OUTCOMES):
+        shares, lefts = _shares(tallies, (outcome,)), _shares(tallies, OUTCOMES[:at])
+        outcomes.barh(range(len(rows)), shares, 0.6, lefts, color=_COLOURS[outcome], label=outcome.replace("_", " "))
+    labels = [f"{_shortened(census.grouping.label(name))}\nn = {tally.responses:,}" for name, tally in rows]
+    # Without `parse_math`, a name with two dollar signs would be run as a formula.
+    outcomes.set_yticks(range(len(rows)), labels, parse_math=False)
+    for axes, measure in zip(panels, measures, strict=True):
+        _draw_boxes(axes, measure, tallies)
+    for axes in figure.axes:
+        axes.tick_params(left=False)
+    figure.legend(loc="outside lower left", ncols=len(OUTCOMES), frameon=False)
+    if len(census.rows) > len(rows):
+        figure.suptitle(f"The {len(rows)} busiest of {len(census.rows):,}")
+
+
+def _shortened(name: str) -> str:
+    name = one_line(name)
+    return name if len(name) <= _MAX_NAME else f"{name[: _MAX_NAME // 2]}…{name[-_MAX_NAME // 2 :]}"
+
+
+def _draw_boxes(axes: Any, measure: _Measure, tallies: list[Tally]) -> None:
+    _title(axes, measure.title)
+    axes.set_xlabel(f"{measure.unit} (median, quartiles, p5 to p95)")
+    for row, spread in enumerate(map(measure.spread_of, tallies)):
+        if spread:
+            low, first, median, third, high = (spread.at(share) or 0 for share in (0.05, 0.25, 0.5, 0.75, 0.95))
+            axes.hlines(row, low, high, color=_MEDIUM)
+            axes.barh(row, third - first, left=first, height=0.45, color=_LIGHT, zorder=2)
+            axes.vlines(median, row - 0.28, row + 0.28, color=_DARK, linewidth=2, zorder=3)
         else:
-            axes.text(
-                0.02, row, "no timings in the log", transform=axes.get_yaxis_transform(), va="center", color="grey"
-            )
+            axes.text(0.02, row, "not in the log", transform=axes.get_yaxis_transform(), va="center", color="grey")
+    axes.use_sticky_edges = False
     axes.set_xlim(left=0)
     axes.grid(axis="x", alpha=0.3)
 
 
-def _draw_outcomes(axes: Any, tallies: list[Tally]) -> None:
-    axes.set(title="Outcomes", xlabel="share of responses (%)", xlim=(0, 100))
-    lefts = [0.0] * len(tallies)
-    for outcome, colour in zip(OUTCOMES, _COLOURS, strict=True):
-        shares = [100 * tally.outcomes[outcome] / tally.responses for tally in tallies]
-        axes.barh(range(len(tallies)), shares, left=lefts, height=0.6, color=colour, label=outcome.replace("_", " "))
-        lefts = [left + share for left, share in zip(lefts, shares, strict=True)]
+def _draw_over_time(figure: Any, census: Census, period: timedelta, measures: list[_Measure]) -> None:
+    starts = [_start_of(name) for name, _ in census.rows if name]
+    tallies = [tally for name, tally in census.rows if name]
+    middles = [start + period / 2 for start in starts]
+    heights = [2.6, 1.3, *[1.5] * len(measures)]
+    figure.set_size_inches(11, 0.7 + sum(heights))
+    failures, responses, *panels = figure.subplots(len(heights), sharex=True, height_ratios=heights)
+    # An outline keeps a bar visible where it is narrower than a pixel.
+    bars = {"x": middles, "width": 0.86 * period, "linewidth": 0.4}
+    _title(failures, f"Failed responses, by {census.grouping.by}")
+    for at, outcome in enumerate(FAILURES):
+        shares, bottoms = _shares(tallies, (outcome,)), _shares(tallies, FAILURES[:at])
+        edges = [_COLOURS[outcome] if share else "none" for share in shares]
+        failures.bar(**bars, height=shares, bottom=bottoms, color=_COLOURS[outcome], edgecolor=edges, label=outcome)
+    failures.set_ylim(0, max(1, 1.18 * max(_shares(tallies, FAILURES))))
+    failures.yaxis.set_major_formatter("{x:g}%")
+    failures.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=len(FAILURES), frameon=False, borderaxespad=0)
+    _mark_worst(failures, census, period)
+    untimed = census.total.responses - sum(tally.responses for tally in tallies)
+    _title(responses, "Responses" + (f" (not drawn: {untimed:,} without a time)" if untimed else ""))
+    colour = _COLOURS["complete"]
+    responses.bar(**bars, height=[tally.responses for tally in tallies], color=colour, edgecolor=colour)
+    responses.yaxis.set_major_locator(require("matplotlib.ticker").MaxNLocator(4, integer=True))
+    responses.yaxis.set_major_formatter("{x:,.0f}")
+    for axes, measure in zip(panels, measures, strict=True):
+        _title(axes, f"{measure.title} ({measure.unit}; median, and p5 to p95)")
+        spreads = [(x, spread) for x, spread in zip(middles, map(measure.spread_of, tallies), strict=True) if spread]
+        lows, medians, highs = ([spread.at(share) for _, spread in spreads] for share in (0.05, 0.5, 0.95))
+        axes.vlines([x for x, _ in spreads], lows, highs, color=_LIGHT, linewidth=2)
+        axes.plot([x for x, _ in spreads], medians, "o", color=_DARK, markersize=4 if len(starts) < 200 else 1.5)
+        axes.set_ylim(bottom=0)
+    for axes in figure.axes:
+        axes.grid(axis="y", alpha=0.3)
+    dates, last = require("matplotlib.dates"), figure.axes[-1]
+    days = " to ".join(sorted({starts[0].date().isoformat(), starts[-1].date().isoformat()}))
+    last.set(xlim=(starts[0], starts[-1] + period), xlabel=f"{days} (UTC)")
+    last.xaxis.set_major_formatter(dates.ConciseDateFormatter(last.xaxis.get_major_locator(), show_offset=False))
+
+
+def _start_of(name: str) -> datetime:
+    return datetime.fromisoformat(name.removesuffix("Z")).replace(tzinfo=timezone.utc)
+
+
+def _mark_worst(axes: Any, census: Census, period: timedelta) -> None:
+    name, tally = census.worst() or (None, census.total)
+    if name:
+        text = f"{name}: {share_of(tally.failed, tally.responses)} of {counted(tally.responses, 'response')}"
+        top = (_start_of(name) + period / 2, 100 * tally.failed / tally.responses)
+        backing = {"color": "white", "pad": 1}
+        axes.annotate(text, top, xytext=(0, 4), textcoords="offset points", ha="center", va="bottom", bbox=backing)
+    elif not tally.failed:
+        axes.text(0.5, 0.5, "No response failed", transform=axes.transAxes, ha="center", color="grey")

@@ -1,98 +1,120 @@
-"""`streamfold stats`: what a log says about each model."""
+"""`streamfold stats`: what logs say about each model, hour or other group."""
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, Namespace
-from contextlib import ExitStack
+import shlex
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from contextlib import ExitStack, suppress
+from fractions import Fraction
+from typing import Any
 
 from streamfold._extras import require
 from streamfold._io.paths import files_in
 from streamfold.cli import plot
+from streamfold.cli.census import Census, others_name, take_census
+from streamfold.cli.contents import EMPTY, PLAIN_RECORDS, USE_INSTEAD
 from streamfold.cli.files import add_path_arguments, pieces_of, suffix_of, written_whole
-from streamfold.cli.tally import Tally, by_model, name_of
-from streamfold.cli.terminal import as_json, console, one_line
+from streamfold.cli.grouping import CHOICES, grouping_by
+from streamfold.cli.selection import Selection, add_selection_arguments, where_option
+from streamfold.cli.tally import Tally, share_of
+from streamfold.cli.terminal import as_json, complain, console, counted, one_line
 
-_HEADINGS = "Responses,Complete,At limit,Truncated,Error,Malformed,Prompt tokens,Output tokens,Mean tokens/s,p50,p95"
-# A narrow terminal gets the same columns in several tables.
-_COLUMNS_FROM_WIDTH = {
-    132: [range(11)],
-    76: [range(6), range(6, 11)],
-    0: [range(3), range(3, 6), range(6, 8), range(8, 11)],
-}
-_PROBLEMS_SHOWN = 3
+_FILES_SHOWN = 10
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--by", type=grouping_by, help=f"{CHOICES}; default: model")
+    parser.add_argument(
+        "--fail-over",
+        type=_percent,
+        metavar="PERCENT",
+        help="exit with 1 if more than this share failed: of all responses, or with --by, of any row",
+    )
     parser.add_argument("--json", action="store_true", help="print one JSON document")
-    parser.add_argument("--plot", metavar="FILE", help="also draw speeds and outcomes, to .png, .svg or .pdf")
+    parser.add_argument("--plot", metavar="FILE", help="also draw outcomes and speeds, to .png, .svg or .pdf")
     add_path_arguments(parser)
+    add_selection_arguments(parser)
+
+
+def _percent(text: str) -> Fraction:
+    """Exact, so that a share just at the limit is not over it."""
+    with suppress(ValueError):
+        if 0 <= (percent := float(text.removesuffix("%"))) <= 100:
+            return Fraction(str(percent))
+    raise ArgumentTypeError(f"{text!r} is no percentage from 0 to 100")
 
 
 def run(arguments: Namespace) -> int:
-    paths = files_in(arguments.paths)
+    paths, selection = files_in(arguments.paths), Selection(arguments)
     with ExitStack() as stack:
         # A wrong call is refused before the long read.
         if arguments.plot:
             suffix = suffix_of(arguments.plot, (".png", ".svg", ".pdf"))
             require("matplotlib")
             picture = stack.enter_context(written_whole(arguments.plot, paths))
-        pieces = pieces_of(paths, arguments.threads)
-        tallies = by_model(response for piece in pieces for response in piece.rows.responses())
+        census = take_census(pieces_of(paths, arguments.threads), arguments.by or grouping_by("model"), selection)
+        if len(census.apart) == len(paths):
+            raise ValueError(_no_response(census.apart))
         if arguments.plot:
-            plot.draw(tallies).savefig(picture, format=suffix[1:], dpi=144)
-    total = sum(tally.responses for tally in tallies)
+            plot.draw(census).savefig(picture, format=suffix[1:], dpi=144)
     if arguments.json:
-        print(as_json({"files": len(paths), "responses": total, "models": [tally.to_dict() for tally in tallies]}, 2))
-    elif tallies:
-        _print(tallies)
+        print(as_json(_document(census, len(paths)), 2))
     else:
-        print("No responses: the input is empty.")
-    return 0
+        _print(census, [*arguments.paths, *selection.as_options()])
+    selection.report_untimed()
+    if arguments.fail_over is None:
+        return 0
+    judged = [(census.grouping.label(name), tally) for name, tally in census.rows if arguments.by]
+    return _check_failures(judged or [("Total", census.total)], arguments.fail_over)
 
 
-def _share(count: int, total: int) -> str:
-    """Never 0% or 100% unless it is exactly so."""
-    return "-" if count == 0 else "100%" if count == total else f"{min(max(count / total, 0.001), 0.999):.1%}"
+def _no_response(apart: dict[str, str]) -> str:
+    path, reason = min(apart.items(), key=lambda item: item[1] != PLAIN_RECORDS)
+    others = f" or {counted(len(apart) - 1, 'other file')}" if len(apart) > 1 else ""
+    return f"no model response in {path}{others}: {reason.removesuffix('.')}. {USE_INSTEAD * (reason != EMPTY)}".strip()
 
 
-def _cells(tally: Tally) -> list[str]:
-    prompt, _, completion, _ = tally.tokens
-    speeds = tally.mean_speed, tally.speed_at(0.5), tally.speed_at(0.95)
-    return [
-        f"{tally.responses:,}",
-        *(_share(count, tally.responses) for count in tally.outcomes.values()),
-        *("-" if tokens is None else f"{tokens:,}" for tokens in (prompt, completion)),
-        *("-" if speed is None else f"{speed:,.1f}" for speed in speeds),
-    ]
+def _document(census: Census, files: int) -> dict[str, Any]:
+    by = census.grouping.by
+    return {
+        "files": files,
+        "responses": census.total.responses,
+        "by": by,
+        "models" if by == "model" else "groups": [{by: name, **tally.to_dict()} for name, tally in census.rows],
+        "total": census.total.to_dict(),
+        "files_without_responses": [{"path": path, "reason": reason} for path, reason in census.apart.items()],
+    }
 
 
-def _print(tallies: list[Tally]) -> None:
-    from rich import box
-    from rich.table import Column, Table
-    from rich.text import Text
+def _print(census: Census, inputs: list[str]) -> None:
+    from streamfold.cli.overview import print_overview
 
-    out, headings = console(), _HEADINGS.split(",")
-    names, rows = [Text(one_line(name_of(tally)), "bold") for tally in tallies], list(map(_cells, tallies))
+    if census.rows:
+        print_overview(console(), census)
+    else:
+        print("No response matches.")
+    if census.apart:
+        print(f"\nNot counted, for lack of a model response: {counted(len(census.apart), 'file')}")
+        for path, reason in list(census.apart.items())[:_FILES_SHOWN]:
+            print(f"  {one_line(path)}: {one_line(reason)}")
+        if len(census.apart) > _FILES_SHOWN:
+            print("  and more, which --json lists")
+    if worst := census.worst():
+        name, tally = worst
+        is_a_group = len(census.rows) > 1 and name != others_name(census.grouping)
+        label, tally = (census.grouping.label(name), tally) if is_a_group else ("Total", census.total)
+        where = where_option(census.grouping, name) if is_a_group else []
+        command = shlex.join(["streamfold", "inspect", *inputs, *where, "--status", "failed"])
+        print(f"\n{one_line(_failures(label, tally))}. To see them:\n  {one_line(command)}")
 
-    def table(*columns: Column) -> Table:
-        return Table(
-            Column("Model", overflow="fold"),
-            *columns,
-            box=box.SIMPLE_HEAD,
-            pad_edge=False,
-            show_edge=False,
-            collapse_padding=True,
-        )
 
-    for group in next(groups for width, groups in _COLUMNS_FROM_WIDTH.items() if out.width >= width):
-        figures = table(
-            *(Column(headings[index].replace(" tokens", "\ntokens"), justify="right", no_wrap=True) for index in group)
-        )
-        for name, row in zip(names, rows, strict=True):
-            figures.add_row(name, *(row[index] for index in group))
-        out.print(figures, "")
-    problems = table(Column("Commonest problems", overflow="fold"))
-    for name, tally in zip(names, tallies, strict=True):
-        if commonest := tally.commonest_problems()[:_PROBLEMS_SHOWN]:
-            problems.add_row(name, ", ".join(f"{kind} ({count:,})" for kind, count in commonest))
-    out.print(problems if problems.rows else "No errors or warnings.")
+def _failures(label: str, tally: Tally) -> str:
+    share = share_of(tally.failed, tally.responses)
+    return f"{label}: {tally.failed:,} of {counted(tally.responses, 'response')} failed ({share})"
+
+
+def _check_failures(rows: list[tuple[str, Tally]], percent: Fraction) -> int:
+    over = [(label, tally) for label, tally in rows if 100 * tally.failed > percent * tally.responses]
+    for label, tally in over:
+        complain(f"{_failures(label, tally)}, which is over {float(percent):g}%")
+    return 1 if over else 0

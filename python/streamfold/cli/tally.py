@@ -1,92 +1,145 @@
-"""The figures of one model's responses, in memory that does not grow with their number."""
+"""The figures of a group of responses, in memory that does not grow with their number."""
 
 from __future__ import annotations
 
 import math
 from bisect import bisect_right
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from itertools import accumulate
 from typing import Any
 
 from streamfold import Response, Usage
+from streamfold._problems import KINDS
 
-OUTCOMES = ("complete", "at_limit", "truncated", "error", "malformed")
-MAX_MODELS = 1000
-OTHER_MODELS = "(other models)"
+FAILURES = ("truncated", "error", "malformed")
+OUTCOMES = ("complete", "at_limit", *FAILURES)
+_COST = Usage._fields.index("cost")
+_COST_STEPS = 10**12
+"""Sums are kept in whole numbers, which add up to the same in any order, and so on any number of threads."""
+_MAX_FIGURE = 1e100
+"""No server means a larger count, cost or speed, and a sum of them could overflow a float."""
+_NOTES = {name for name, kind in KINDS.items() if kind.severity == "info"}
+
+
+def outcome_of(response: Response) -> str:
+    status = response.status
+    return "at_limit" if status == "complete" and response.finish_reason == "length" else status
+
+
+def faults_of(response: Response) -> list[str]:
+    """The kinds of its errors and warnings, each once."""
+    # `Response.problems` would also word each message, which costs more than all the rest of a tally.
+    problems = response._state.problems
+    return list({problem[0] for problem in problems} - _NOTES) if problems else []
+
+
+class Spread:
+    """Values for percentiles. They are rounded, so that there are only so many."""
+
+    def __init__(self, decimals: int) -> None:
+        self._scale = 10**decimals
+        self._counts = defaultdict[int, int](int)
+
+    def __len__(self) -> int:
+        return sum(self._counts.values())
+
+    def add(self, value: float) -> None:
+        steps = round(value * self._scale)
+        self._counts[steps if steps < 10_000 else round(steps, 4 - len(str(steps)))] += 1
+
+    def merge(self, other: Spread) -> None:
+        for steps, count in other._counts.items():
+            self._counts[steps] += count
+
+    def at(self, share: float) -> float | None:
+        """The percentile, interpolated between the two nearest values."""
+        if not self._counts:
+            return None
+        values = sorted(self._counts)
+        counts = list(accumulate(self._counts[value] for value in values))
+        rank = share * (counts[-1] - 1)
+        low, high = (values[bisect_right(counts, nearest(rank))] for nearest in (math.floor, math.ceil))
+        return float(round(low + (high - low) * (rank % 1)) / self._scale)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"p50": self.at(0.5), "p95": self.at(0.95), "responses": len(self)}
 
 
 class Tally:
-    def __init__(self, model: str | None) -> None:
-        self.model = model
+    def __init__(self) -> None:
         self.outcomes = dict.fromkeys(OUTCOMES, 0)
-        self.tokens: list[int | None] = [None] * len(Usage._fields)
-        self.speeds = Counter[float]()
-        """Rounded, so that there are only so many."""
         self.problems = Counter[str]()
+        self.speeds, self.first_tokens = Spread(decimals=1), Spread(decimals=3)
+        self._usage: list[int | None] = [None] * len(Usage._fields)
         self._timed_tokens = self._timed_microseconds = 0
+
+    def count(self, outcome: str, faults: Iterable[str], times: int = 1) -> None:
+        self.outcomes[outcome] += times
+        for kind in faults:
+            self.problems[kind] += times
+
+    def add(self, response: Response) -> None:
+        self.count(outcome_of(response), faults_of(response))
+        sums = self._usage
+        for index, amount in enumerate(response.usage):
+            if amount is not None and abs(amount) < _MAX_FIGURE:
+                sums[index] = (sums[index] or 0) + round(amount * _COST_STEPS if index == _COST else amount)
+        timings = response.timings
+        speed, seconds, wait = timings.tokens_per_second, timings.generation_seconds, timings.first_token_seconds
+        if speed and seconds and speed + seconds < _MAX_FIGURE and response.raw_finish_reason not in ("load", "unload"):
+            self.speeds.add(speed)
+            self._timed_tokens += round(speed * seconds)
+            self._timed_microseconds += math.ceil(seconds * 1e6)
+        if wait is not None:
+            self.first_tokens.add(wait)
+
+    def merge(self, other: Tally) -> None:
+        for outcome, count in other.outcomes.items():
+            self.outcomes[outcome] += count
+        self.problems.update(other.problems)
+        self.speeds.merge(other.speeds)
+        self.first_tokens.merge(other.first_tokens)
+        for index, amount in enumerate(other._usage):
+            if amount is not None:
+                self._usage[index] = (self._usage[index] or 0) + amount
+        self._timed_tokens += other._timed_tokens
+        self._timed_microseconds += other._timed_microseconds
 
     @property
     def responses(self) -> int:
         return sum(self.outcomes.values())
 
-    def add(self, response: Response) -> None:
-        status = response.status
-        self.outcomes["at_limit" if status == "complete" and response.finish_reason == "length" else status] += 1
-        for index, count in enumerate(response.usage):
-            if count is not None:
-                self.tokens[index] = (self.tokens[index] or 0) + count
-        if problems := response.problems:
-            self.problems.update({problem.kind for problem in problems if problem.severity != "info"})
-        speed, _, seconds, *_ = response.timings
-        if speed and seconds and response.raw_finish_reason not in ("load", "unload"):
-            self.speeds[round(speed, 1) if speed < 1000 else float(f"{speed:.4g}")] += 1
-            # Whole numbers add up to the same in any order.
-            self._timed_tokens += round(speed * seconds)
-            self._timed_microseconds += math.ceil(seconds * 1e6)
+    @property
+    def failed(self) -> int:
+        return sum(self.outcomes[outcome] for outcome in FAILURES)
+
+    @property
+    def usage(self) -> dict[str, Any]:
+        """The sum of each field of `Usage`, or `None` if no response has it."""
+        cost = self._usage[_COST]
+        return {**dict(zip(Usage._fields, self._usage, strict=True)), "cost": cost and cost / _COST_STEPS}
 
     @property
     def mean_speed(self) -> float | None:
         """All the timed tokens over all their time."""
-        return round(self._timed_tokens * 1e6 / self._timed_microseconds, 1) if self.speeds else None
-
-    def speed_at(self, share: float) -> float | None:
-        """The percentile, interpolated between the two nearest speeds."""
-        if not self.speeds:
-            return None
-        speeds = sorted(self.speeds)
-        counts = list(accumulate(self.speeds[speed] for speed in speeds))
-        rank = share * (counts[-1] - 1)
-        low, high = (speeds[bisect_right(counts, nearest(rank))] for nearest in (math.floor, math.ceil))
-        return round(low + (high - low) * (rank % 1), 1)
+        return round(self._timed_tokens * 1e6 / self._timed_microseconds, 1) if self._timed_microseconds else None
 
     def commonest_problems(self) -> list[tuple[str, int]]:
         return sorted(self.problems.items(), key=lambda item: (-item[1], item[0]))
 
     def to_dict(self) -> dict[str, Any]:
-        speeds = {"mean": self.mean_speed, "p50": self.speed_at(0.5), "p95": self.speed_at(0.95)}
         return {
-            "model": self.model,
             "responses": self.responses,
             "outcomes": self.outcomes,
-            "shares": {outcome: count / self.responses for outcome, count in self.outcomes.items()},
-            **dict(zip(Usage._fields, self.tokens, strict=True)),
-            "tokens_per_second": {**speeds, "responses": self.speeds.total()},
+            "shares": {outcome: count / (self.responses or 1) for outcome, count in self.outcomes.items()},
+            **self.usage,
+            "tokens_per_second": {"mean": self.mean_speed, **self.speeds.to_dict()},
+            "first_token_seconds": self.first_tokens.to_dict(),
             "problems": dict(self.commonest_problems()),
         }
 
 
-def by_model(responses: Iterable[Response]) -> list[Tally]:
-    """The busiest first."""
-    tallies: dict[str | None, Tally] = {}
-    for response in responses:
-        model = response.model
-        if model not in tallies:
-            model = model if len(tallies) < MAX_MODELS else OTHER_MODELS
-            tallies.setdefault(model, Tally(model))
-        tallies[model].add(response)
-    return sorted(tallies.values(), key=lambda tally: (-tally.responses, tally.model or ""))
-
-
-def name_of(tally: Tally) -> str:
-    return "(no model)" if tally.model is None else tally.model
+def share_of(count: int, total: int) -> str:
+    """Never 0% or 100% unless it is exactly so."""
+    return "-" if count == 0 else "100%" if count == total else f"{min(max(count / total, 0.001), 0.999):.1%}"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 import sys
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -34,8 +35,14 @@ def as_json(value: Any, indent: int | None = None) -> str:
     return _IN_TEXT.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def complain(message: str) -> None:
-    print(f"streamfold: {one_line(message)}", file=sys.stderr, flush=True)
+    # If standard error cannot be written either, the exit status still tells.
+    with suppress(OSError):
+        print(f"streamfold: {one_line(message)}", file=sys.stderr, flush=True)
 
 
 def console(stderr: bool = False) -> Console:

@@ -1,0 +1,88 @@
+"""Counts the responses of logs by group, and notes the files that hold none."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from streamfold._tables.logs import FileRows
+from streamfold.cli.contents import Contents
+from streamfold.cli.grouping import Grouping
+from streamfold.cli.selection import Selection
+from streamfold.cli.tally import Tally, faults_of, outcome_of
+
+MAX_NAMES = 1000
+MAX_PERIODS = 10_000
+
+
+class Row(NamedTuple):
+    name: str | None
+    tally: Tally
+
+
+class Census(NamedTuple):
+    grouping: Grouping
+    rows: list[Row]
+    """In order of time, or else the busiest first."""
+    total: Tally
+    apart: dict[str, str]
+    """The files without a response, each with the reason."""
+
+    def worst(self) -> Row | None:
+        """The row with the most failures beyond its fair share. By share alone, one failure of one would win."""
+        failed, responses = self.total.failed, self.total.responses
+        failing = (row for row in self.rows if row.tally.failed)
+        return max(failing, key=lambda row: row.tally.failed * responses - failed * row.tally.responses, default=None)
+
+
+def others_name(grouping: Grouping) -> str:
+    return "(other models)" if grouping.by == "model" else "(others)"
+
+
+class _Tallies(dict[str | None, Tally]):
+    """Makes a tally for each new name, up to a limit that keeps memory bounded."""
+
+    def __init__(self, grouping: Grouping) -> None:
+        self._grouping = grouping
+
+    def __missing__(self, name: str | None) -> Tally:
+        by, _, period = self._grouping
+        if period and len(self) >= MAX_PERIODS:
+            raise ValueError(
+                f"there are over {MAX_PERIODS:,} {by}s; choose a longer period, or use --since and --until"
+            )
+        if not period and by != "path" and len(self) >= MAX_NAMES:
+            name = others_name(self._grouping)
+        if name not in self:
+            self[name] = Tally()
+        return self[name]
+
+
+def take_census(pieces: Iterable[FileRows], grouping: Grouping, selection: Selection) -> Census:
+    tallies, files = _Tallies(grouping), defaultdict[str, Contents](Contents)
+    # Responses without a format count only if their file turns out to hold a model's, so they wait here.
+    waiting = Counter[tuple[str, str | None, str, frozenset[str]]]()
+    name_of, takes_all = grouping.name_of, selection.takes_all
+    for piece in pieces:
+        path, contents = piece.path, files[piece.path]
+        for response in piece.rows.responses():
+            if not contents.has_format:
+                contents.add(response)
+            if not (takes_all or selection.takes(path, response)):
+                continue
+            if contents.has_format:
+                tallies[name_of(path, response)].add(response)
+            else:
+                waiting[path, name_of(path, response), outcome_of(response), frozenset(faults_of(response))] += 1
+    apart = {path: reason for path in sorted(files) if (reason := files[path].why_no_response)}
+    for (path, name, outcome, faults), times in waiting.items():
+        if path not in apart:
+            tallies[name].count(outcome, faults, times)
+    total = Tally()
+    for tally in tallies.values():
+        total.merge(tally)
+    rows = sorted(map(Row._make, tallies.items()), key=lambda row: (row.name is None, row.name))
+    return Census(
+        grouping, rows if grouping.period else sorted(rows, key=lambda row: -row.tally.responses), total, apart
+    )

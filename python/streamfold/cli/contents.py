@@ -1,0 +1,51 @@
+"""Whether an input holds a model's responses at all."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from streamfold import Response
+
+EMPTY = "it is empty"
+PLAIN_RECORDS = "its records are no model's responses"
+USE_INSTEAD = "To validate plain records, use `streamfold check`; for a table of them, `streamfold convert --records`."
+
+
+class Contents:
+    """Judges one input by its responses.
+
+    One in a known format settles it. Without any, a server's error or a stream cut in its first record counts
+    too, but not among plain records, where a line with an `error` field only looks like one.
+    """
+
+    def __init__(self, responses: Iterable[Response] = ()) -> None:
+        self.has_format = False
+        self._has_plain_records = self._has_failure = False
+        self._fault = EMPTY
+        for response in responses:
+            self.add(response)
+
+    def add(self, response: Response) -> None:
+        if response.format is not None:
+            self.has_format = True
+            return
+        errors = {problem.kind: problem.message for problem in response.problems if problem.severity == "error"}
+        if "not_a_response" in errors:
+            self._has_plain_records = True
+        elif response.status != "malformed":
+            self._has_failure = True
+        else:
+            self._fault = (
+                "it holds no JSON record or event" if "unreadable_body" in errors else next(iter(errors.values()))
+            )
+
+    @property
+    def is_plain(self) -> bool:
+        return self._has_plain_records and not self.has_format
+
+    @property
+    def why_no_response(self) -> str | None:
+        """`None` if the input holds one."""
+        if self.is_plain:
+            return PLAIN_RECORDS
+        return None if self.has_format or self._has_failure else self._fault

@@ -1,0 +1,75 @@
+"""Turns what was pasted or dropped into the document that the page shows."""
+
+from __future__ import annotations
+
+from bisect import insort
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import streamfold
+from streamfold import Response
+from streamfold._engine.decoder import MAX_RECORD_BYTES, limits
+from streamfold._io.sources import Source
+from streamfold.cli.account import account_of
+from streamfold.cli.contents import PLAIN_RECORDS, USE_INSTEAD, Contents
+from streamfold.cli.terminal import as_json, counted, visible
+
+MAX_BYTES = 16 * 2**20
+"""Both as it is sent, and once it is decompressed."""
+MAX_LISTED = 200
+TOO_LARGE = f"The page reads up to {MAX_BYTES // 2**20} MiB, decompressed. For more, use `streamfold inspect`."
+
+
+class TooLargeError(Exception):
+    pass
+
+
+def document_for(upload: bytes) -> dict[str, Any]:
+    contents, statuses, listed = Contents(), Counter[str](), list[Response]()
+    for response in _responses(upload):
+        contents.add(response)
+        statuses[response.status] += 1
+        # A cut response is known to be cut only later, but is listed where it stands.
+        insort(listed, response, key=lambda response: response.byte_offset or 0)
+        del listed[MAX_LISTED:]
+    if contents.is_plain:
+        return {"headline": f"The input is JSON, but {PLAIN_RECORDS}. {USE_INSTEAD}", "responses": []}
+    return {"headline": _headline(statuses), "responses": list(map(_entry, listed))}
+
+
+def _responses(upload: bytes) -> Iterator[Response]:
+    log, size = streamfold._loaded.log(limits(MAX_RECORD_BYTES)), 0
+    for chunk in Source(upload).chunks():
+        size += len(chunk) if isinstance(chunk, bytes) else 0
+        if size > MAX_BYTES:
+            raise TooLargeError
+        log.push(chunk)
+        yield from log
+    log.push(None)
+    yield from log
+
+
+def _headline(statuses: Counter[str]) -> str:
+    total = statuses.total()
+    if total <= 1:
+        return f"1 response: {next(iter(statuses))}." if total else "There is no response in the input."
+    counts = ", ".join(f"{count:,} {status}" for status, count in statuses.most_common())
+    rest = f" The first {MAX_LISTED} are listed; `streamfold inspect` shows all." if total > MAX_LISTED else ""
+    return f"{counted(total, 'response')}: {counts}.{rest}"
+
+
+def _entry(response: Response) -> dict[str, Any]:
+    """Each section has its text twice: `shown` with control characters as escapes, and `exact` to be copied."""
+    account = account_of(response)
+    sections: list[tuple[str, str, str]] = list(account.sections)
+    if account.messages:
+        sections.append(("message", "Next message", ",\n".join(as_json(message, 2) for message in account.messages)))
+    return {
+        "status": account.status,
+        "summary": account.summary,
+        "findings": [finding._asdict() for finding in account.findings],
+        "sections": [
+            {"kind": kind, "title": title, "shown": visible(text), "exact": text} for kind, title, text in sections
+        ],
+    }
