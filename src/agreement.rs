@@ -48,11 +48,11 @@ fn check_node(quick: &Json, id: NodeId, full: &Json, twin: NodeId) {
         return;
     }
     let token = quick.token(id);
-    assert_eq!(token.kind, full.kind(twin));
-    if matches!(token.kind, Kind::Number | Kind::String) {
-        assert_eq!(token.flags, full.flags(twin));
+    assert_eq!(token.kind(), full.kind(twin));
+    if matches!(token.kind(), Kind::Number | Kind::String) {
+        assert_eq!(token.flags(), full.flags(twin));
     }
-    if token.kind == Kind::Number {
+    if token.kind() == Kind::Number {
         let text = str::from_utf8(token.raw()).expect("a number is ASCII");
         let float: f64 = text.parse().expect("Rust reads every JSON number");
         assert!(token.float().to_bits() == float.to_bits() || float.is_nan());

@@ -1,9 +1,12 @@
 import asyncio
+import gc
 import gzip
 import io
 import lzma
 import pickle
+import subprocess
 import sys
+import weakref
 
 import pytest
 
@@ -156,3 +159,82 @@ def test_async_for(sf):
 
     assert asyncio.run(read(chunks())) == [None, *VALUES, 7]
     assert asyncio.run(read(LINES)) == VALUES
+
+
+def test_marks_at_the_start_of_a_line_are_passed_over(sf):
+    data = b'\xef\xbb\xbf1\n\xef\xbb\xbf{"a":2}\n\x1e3\n\x1e\n\xef\xbb\xbf\x1e4'
+    assert list(sf.iter_ndjson(data)) == list(sf.iter_ndjson(in_pieces(data, 1))) == [1, {"a": 2}, 3, 4]
+    _, error = read_until_error(sf.iter_ndjson(b"1\n\x1e[1,\x1e2]\n"), MalformedError)
+    assert "at character 3" in str(error)
+
+
+def test_text_without_one_field_is_no_stream_of_events(sf):
+    _, error = read_until_error(sf.iter_sse(b"\n10h data: 1\n10h \n"), MalformedError)
+    assert (error.kind, error.line) == ("unreadable_body", 2)
+    for data in (b"", b"\n \n", b"other\n: comment\n", b"retry: 5\nother\n"):
+        assert list(sf.iter_sse(data)) == []
+
+
+def test_an_error_has_its_path_and_its_record(sf, tmp_path):
+    (path := tmp_path / "log").write_bytes(b"1\noops\r\n")
+    with path.open("rb") as file:
+        for source, name in [(path, str(path)), (file, str(path)), (path.read_bytes(), None)]:
+            error = pickle.loads(pickle.dumps(read_until_error(sf.iter_ndjson(source), MalformedError)[1]))
+            assert (error.path, error.record) == (name, b"oops\r\n")
+            assert str(error).endswith(f"({name}, line 2, byte 2)" if name else "(line 2, byte 2)")
+
+
+def test_an_error_that_was_pickled_without_a_path_has_none():
+    error = pickle.loads(b"cstreamfold._errors\nMalformedError\n(Vbad\ntR(dVline\nI3\nsVbyte_offset\nI9\nsb.")
+    assert (error.path, error.record, str(error)) == (None, None, "bad (line 3, byte 9)")
+
+
+def test_fields(sf):
+    line = b'{"a.b": 1, "a": {"b": 2, "c": [5, {"d": null}], "0": 7}, "x.y": {"z": 3}, "x": {"y": {"w": 4}}}\n'
+    wanted = {
+        "a.b": 1,
+        ("a", "b"): 2,
+        "a.c.0": 5,
+        ("a", "c", 1): {"d": None},
+        "a.0": 7,
+        "x.y.z": 3,
+        "x.y.w": 4,
+        ("a.c",): None,
+        "a.c.2": None,
+        "a.c.-1": None,
+        "a.b.c": None,
+    }
+    rows = [tuple(wanted.values())] * 5
+    assert list(sf.iter_ndjson(line * 5, fields=wanted)) == sf.NDJSONDecoder(fields=wanted).feed(line * 5) == rows
+    assert list(sf.iter_payloads(b"data: %b\n" % line * 5, fields=wanted)) == rows
+    assert list(sf.iter_ndjson(b'[1,2]\n3\n{"1":4}\n', fields="1")) == [(2,), (None,), (4,)]
+
+
+@pytest.mark.parametrize("field", [5, (), ("a", -1), ["a"], b"a"])
+def test_a_wrong_path_is_explained(sf, field):
+    with pytest.raises(TypeError, match="a path is"):
+        sf.iter_ndjson(b"", fields=[field])
+
+
+def test_a_cycle_through_a_record_is_collected(sf):
+    class Job:
+        def run(self):
+            self.reader = sf.iter_ndjson(b'{"a":{"b":1}}\n' * 100)
+            for record in self.reader:
+                record["a"]["job"] = self
+            return weakref.ref(self)
+
+    job = Job().run()
+    gc.collect()
+    assert job() is None
+
+
+def test_permitted_nesting_fits_a_small_stack():
+    code = """
+import threading, streamfold
+data = b"".join(b'{"a":[' * 255 + b"%d" % n + b"]}" * 255 + b"\\n" for n in range(12))
+threading.stack_size(128 * 1024)
+readers = [streamfold.iter_ndjson(data, fields=fields) for fields in (None, "a")]
+threading.Thread(target=lambda: print(*(len(list(reader)) for reader in readers))).start()
+"""
+    assert subprocess.check_output([sys.executable, "-c", code]).split() == [b"12", b"12"]

@@ -12,8 +12,12 @@ class StreamfoldError(Exception):
     """The base of every error about a stream's content.
 
     `kind` is the problem's stable name. `line` counts from 1 and `byte_offset` from 0, in decompressed
-    bytes. `response` holds what was read of a response, and is `None` at the level of records.
+    bytes. `response` holds what was read of a response, and is `None` at the level of records. At that
+    level, `path` names the file if there is one, and `record` holds the bad line's bytes, with its line end.
     """
+
+    path: str | None = None
+    record: bytes | None = None
 
     def __init__(
         self,
@@ -30,8 +34,9 @@ class StreamfoldError(Exception):
         self.response = response
 
     def __str__(self) -> str:
-        place = "" if self.line is None else f" (line {self.line}, byte {self.byte_offset})"
-        return f"{self.args[0]}{place}"
+        parts = {"": self.path, "line ": self.line, "byte ": self.byte_offset}
+        place = ", ".join(f"{name}{value}" for name, value in parts.items() if value is not None)
+        return f"{self.args[0]} ({place})" if place else f"{self.args[0]}"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), self.args, self.__dict__

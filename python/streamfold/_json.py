@@ -9,10 +9,11 @@ from typing import Any
 
 MAX_DEPTH = 512
 MAX_INTEGER_DIGITS = 4300
-COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"\xfd7zXZ\0": "xz"}
+COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"\xfd7zXZ\0": "xz", b"BZh": "bzip2"}
 
 # The closing quote is optional, or an unclosed string would be searched again from each of its quotes.
 _ALL_BUT_BRACKETS = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"?|[^"\[\]{}]+', re.DOTALL)
+_MARKS = re.compile(rb"(?:\xef\xbb\xbf|\x1e)*")
 
 
 class _LimitError(ValueError):
@@ -42,6 +43,11 @@ def loads(data: bytes) -> Any:
     if data.count(b"[") + data.count(b"{") > MAX_DEPTH and max(depths(data)) > MAX_DEPTH:
         raise _LimitError("too_deep")
     return _decode(text) if len(data) <= MAX_INTEGER_DIGITS else _decode_long(text)
+
+
+def without_marks(line: bytes) -> bytes:
+    """Joining files leaves byte order marks at the starts of lines, and RFC 7464 puts a record separator there."""
+    return _MARKS.sub(b"", line, count=1) if line.startswith((b"\xef", b"\x1e")) else line
 
 
 def dumps(value: Any) -> str:

@@ -6,6 +6,7 @@ mod log;
 mod noise;
 mod objects;
 mod part;
+mod paths;
 mod records;
 mod response;
 mod shared;

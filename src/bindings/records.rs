@@ -8,8 +8,10 @@ use super::decoder::{Decoder, Item, Machine};
 use super::objects::Object;
 use super::objects::strings::{self, Repeated};
 use super::objects::templates::Templates;
+use super::objects::tuples::Tuples;
+use super::paths::path_from;
 use super::shared::EVENT;
-use crate::framing::{Carry, Data, Event, Events, Lines, Position, looks_like_events};
+use crate::framing::{Carry, Event, Events, Lines, Position, looks_like_events};
 use crate::records::Noise;
 
 enum Framing {
@@ -20,9 +22,25 @@ enum Framing {
     Unknown(usize),
 }
 
+/// What is made of each JSON value.
+enum Maker {
+    Values(Templates),
+    Tuples(Tuples),
+}
+
+impl Maker {
+    #[inline(always)]
+    fn read<'py>(&mut self, py: Python<'py>, bytes: &[u8], may_span_lines: bool) -> Option<(usize, Object<'py>)> {
+        match self {
+            Self::Values(templates) => templates.read(py, bytes, may_span_lines),
+            Self::Tuples(tuples) => tuples.read(py, bytes, may_span_lines),
+        }
+    }
+}
+
 pub struct Records {
     framing: Framing,
-    templates: Templates,
+    maker: Maker,
     fields: EventFields,
     /// Called with a fault's kind, detail, bytes, line and offset. It raises, or reading goes on.
     on_fault: Option<Py<PyAny>>,
@@ -30,15 +48,24 @@ pub struct Records {
 }
 
 #[pyfunction]
-pub fn records(framing: &str, max_record_bytes: usize, on_fault: Py<PyAny>) -> PyResult<Decoder> {
+pub fn records(
+    framing: &str,
+    paths: Option<Vec<Bound<PyAny>>>,
+    max_record_bytes: usize,
+    on_fault: Py<PyAny>,
+) -> PyResult<Decoder> {
     let framing = match framing {
         "ndjson" => Framing::Lines(Lines::new(max_record_bytes)),
         "sse" => Framing::Events(Events::new(max_record_bytes, false)),
         "payloads" => Framing::Unknown(max_record_bytes),
         other => return Err(PyValueError::new_err(format!("unknown framing: {other}"))),
     };
-    let (templates, fields) = Default::default();
-    let records = Records { framing, templates, fields, on_fault: Some(on_fault), is_stopped: false };
+    let maker = match paths {
+        Some(paths) => Maker::Tuples(Tuples::new(paths.iter().map(path_from).collect::<PyResult<_>>()?)),
+        None => Maker::Values(Templates::default()),
+    };
+    let records =
+        Records { framing, maker, fields: EventFields::default(), on_fault: Some(on_fault), is_stopped: false };
     Ok(Decoder::new(Machine::Records(Box::new(records))))
 }
 
@@ -46,14 +73,14 @@ impl Records {
     #[inline(always)]
     pub fn next<'py>(&mut self, py: Python<'py>, carry: &mut Carry, chunk: &mut &[u8], last: bool) -> Item<'py> {
         while !self.is_stopped {
-            let Self { templates, fields, .. } = self;
+            let Self { maker, fields, .. } = self;
             let result = match &mut self.framing {
                 Framing::Lines(lines) => carry.run(chunk, last, |data, last| {
                     lines.step(
                         data,
                         last,
                         #[inline(always)]
-                        |bytes: &[u8], may_span_lines| templates.read(py, bytes, may_span_lines),
+                        |bytes: &[u8], may_span_lines| maker.read(py, bytes, may_span_lines),
                     )
                 }),
                 Framing::Payloads(events) => carry.run(chunk, last, |data, last| {
@@ -61,7 +88,7 @@ impl Records {
                         data,
                         last,
                         #[inline(always)]
-                        |bytes: &[u8], may_span_lines| templates.read(py, bytes, may_span_lines),
+                        |bytes: &[u8], may_span_lines| maker.read(py, bytes, may_span_lines),
                     )
                 }),
                 Framing::Events(events) => {
@@ -86,11 +113,14 @@ impl Records {
     }
 
     pub fn traverse(&self, visit: &pyo3::PyVisit) -> Result<(), pyo3::PyTraverseError> {
+        if let Maker::Values(templates) = &self.maker {
+            templates.kept_records().try_for_each(|record| visit.call(record))?;
+        }
         visit.call(&self.on_fault)
     }
 
     pub fn clear(&mut self) {
-        self.on_fault = None;
+        (self.on_fault, self.maker, self.is_stopped) = (None, Maker::Values(Templates::default()), true);
     }
 
     pub fn interrupt(&mut self, py: Python, noise: Noise) -> PyResult<()> {
@@ -126,11 +156,10 @@ impl EventFields {
             [] => py.None().into_bound(py),
             digits => py.get_type::<PyInt>().call1((digits,))?,
         };
-        let data = match event.data {
-            // SAFETY: the framer has looked at every byte.
-            Data::Ascii(text) => unsafe { strings::from_ascii(py, text) },
-            Data::Text(text) => strings::from_str(py, text),
-        };
+        let text = event.data.bytes();
+        // SAFETY: the framer has looked at every byte.
+        let data =
+            unsafe { if event.data.is_ascii() { strings::from_ascii(py, text) } else { strings::from_utf8(py, text) } };
         EVENT.build(py, [name, data?, self.id.get(py, event.id), retry])
     }
 }

@@ -17,18 +17,24 @@ pub fn looks_like_events(data: &[u8], last: bool) -> Option<bool> {
     (is_events || last || !may_become).then_some(is_events)
 }
 
+/// Valid UTF-8. Only the framer makes one, so an unchecked copy may trust its flag.
 #[derive(Clone, Copy)]
-pub enum Data<'a> {
-    Ascii(&'a [u8]),
-    Text(&'a str),
+pub struct Data<'a> {
+    bytes: &'a [u8],
+    is_ascii: bool,
 }
 
 impl<'a> Data<'a> {
+    fn of(text: &'a str) -> Self {
+        Self { bytes: text.as_bytes(), is_ascii: text.is_ascii() }
+    }
+
     pub fn bytes(self) -> &'a [u8] {
-        match self {
-            Self::Ascii(bytes) => bytes,
-            Self::Text(text) => text.as_bytes(),
-        }
+        self.bytes
+    }
+
+    pub fn is_ascii(self) -> bool {
+        self.is_ascii
     }
 }
 
@@ -40,6 +46,16 @@ pub struct Event<'a> {
     /// Digits, or empty if no retry time was set.
     pub retry: &'a [u8],
     pub at: Position,
+}
+
+/// What the lines so far have been.
+#[derive(Clone, Copy)]
+enum Content {
+    Nothing,
+    /// Only lines that the standard ignores, from this place on.
+    Ignored(Position),
+    /// A field or a comment, or a fault that has been reported.
+    Events,
 }
 
 pub struct Events {
@@ -59,6 +75,7 @@ pub struct Events {
     after_cr: bool,
     skipping_line: bool,
     skipping_event: bool,
+    content: Content,
 }
 
 impl Events {
@@ -80,6 +97,7 @@ impl Events {
             after_cr,
             skipping_line,
             skipping_event,
+            content: Content::Nothing,
         }
     }
 
@@ -140,7 +158,7 @@ impl Events {
             return None;
         };
         let used = view.len() - rest.len();
-        (self.start, self.after_cr) = (self.at, false);
+        (self.start, self.after_cr, self.content) = (self.at, false, Content::Events);
         self.at = Position { line: self.at.line + lines, offset: self.at.offset + used as u64 };
         Some((used, name, result))
     }
@@ -154,10 +172,8 @@ impl Events {
     ) -> Step<Result<T, Box<Fault>>> {
         let line = |value: &'a [u8]| {
             let (length, is_ascii) = json::line(value)?;
-            Some((
-                length,
-                if is_ascii { Data::Ascii(&value[..length]) } else { Data::Text(text::validated(&value[..length])?) },
-            ))
+            let bytes = &value[..length];
+            (is_ascii || text::validated(bytes).is_some()).then_some((length, Data { bytes, is_ascii }))
         };
         match self.common_event(data, line) {
             Some((used, name, data)) => {
@@ -208,7 +224,7 @@ impl Events {
                 if has_data {
                     let event = build(Event {
                         name: &self.name,
-                        data: Data::Text(&text::clean(&self.data)),
+                        data: Data::of(&text::clean(&self.data)),
                         id: &self.id,
                         retry: &self.retry,
                         at: self.start,
@@ -217,13 +233,17 @@ impl Events {
                     return (used, Some(Ok(event)));
                 }
                 self.forget_event(false);
-            } else if !is_skipped && let Some(kind) = self.read_line(line, end.is_some(), is_refused) {
+            } else if !is_skipped && let Some(kind) = self.read_line(line, at, end.is_some(), is_refused) {
+                self.content = Content::Events;
                 let place = if is_comment || kind == "invalid_utf8" || kind == "stray_text" { at } else { self.start };
                 if !is_comment && kind != "stray_text" {
                     self.forget_event(true);
                 }
                 return (used, Some(Err(Fault::new(kind, b"", place))));
             }
+        }
+        if last && let Content::Ignored(at) = std::mem::replace(&mut self.content, Content::Events) {
+            return (used, Some(Err(Fault::new("unreadable_body", b"", at))));
         }
         let is_lost = last && !self.data.is_empty() && !(self.for_payloads && text::trim(&self.data) == b"[DONE]");
         if is_lost {
@@ -239,7 +259,7 @@ impl Events {
     }
 
     /// Takes in a line that is not blank, or names its fault.
-    fn read_line(&mut self, line: &[u8], has_end: bool, is_refused: bool) -> Option<&'static str> {
+    fn read_line(&mut self, line: &[u8], at: Position, has_end: bool, is_refused: bool) -> Option<&'static str> {
         if is_refused {
             return Some("record_too_large");
         }
@@ -253,6 +273,11 @@ impl Events {
         if simdutf8::basic::from_utf8(line).is_err() {
             return Some(if has_end { "invalid_utf8" } else { "torn_record" });
         }
+        self.content = match (field, self.content) {
+            (b"" | b"data" | b"event" | b"id" | b"retry", _) => Content::Events,
+            (_, Content::Nothing) if !text::trim(line).is_empty() => Content::Ignored(at),
+            (_, content) => content,
+        };
         match field {
             b"" => return None,
             b"data" => {

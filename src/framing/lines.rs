@@ -1,6 +1,6 @@
 //! NDJSON: one value a line.
 
-use super::{Fault, Position, ReadValue, Step, bom_length, head};
+use super::{BOM, Fault, Position, ReadValue, Step, bom_length, head};
 use crate::json::text;
 
 pub struct Lines {
@@ -51,7 +51,7 @@ impl Lines {
             (self.searched, self.skipping) = (0, is_refused && end.is_none());
             self.at = Position { line: at.line + u64::from(end.is_some()), offset: at.offset + line.len() as u64 };
             used += line.len();
-            let value = text::trim(line);
+            let value = text::trim(without_marks(line));
             let result = match (was_refused, is_refused) {
                 (true, _) => continue,
                 (_, true) => Err(Fault::new("record_too_large", b"", at)),
@@ -65,4 +65,12 @@ impl Lines {
         }
         (used, None)
     }
+}
+
+/// Joining files leaves byte order marks at the starts of lines, and RFC 7464 puts a record separator there.
+fn without_marks(mut line: &[u8]) -> &[u8] {
+    while let Some(rest) = line.strip_prefix(BOM).or(line.strip_prefix(b"\x1E")) {
+        line = rest;
+    }
+    line
 }

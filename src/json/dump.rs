@@ -3,45 +3,57 @@
 
 use std::io::Write;
 
-use hashlink::LinkedHashMap;
-
 use super::tape::{Json, NodeId, Parsed};
-use super::token::{FLOAT, Kind};
+use super::token::{ESCAPED, FLOAT, Kind, Token};
+
+/// What is still to be written. A list of these takes the place of recursion, for which a stack may be too small.
+enum Pending {
+    Node(NodeId),
+    Byte(u8),
+}
 
 /// Rewrites `raw`, which is one valid JSON value.
 pub fn dump(raw: &[u8], out: &mut Vec<u8>) {
     let mut parsed = Parsed::default();
-    write(&parsed.whole(raw).expect("the value has been validated"), 0, out);
+    let json = parsed.whole(raw).expect("the value has been validated");
+    let mut pending = vec![Pending::Node(0)];
+    while let Some(next) = pending.pop() {
+        match next {
+            Pending::Byte(byte) => out.push(byte),
+            Pending::Node(id) if json.kind(id).is_container() => {
+                let start = pending.len();
+                list_parts(&json, id, &mut pending);
+                pending[start..].reverse();
+            }
+            Pending::Node(id) => dump_scalar(json.token(id), out),
+        }
+    }
 }
 
-fn write(json: &Json, id: NodeId, out: &mut Vec<u8>) {
-    match json.kind(id) {
-        Kind::String => dump_string(&json.string(id), out),
-        Kind::Number if json.flags(id) & FLOAT != 0 => out.extend(float(json.token(id).float()).bytes()),
-        Kind::Number if json.raw(id) == b"-0" => out.push(b'0'),
-        Kind::Array => {
-            out.push(b'[');
-            for (index, item) in json.children(id).enumerate() {
-                out.extend((index > 0).then_some(b','));
-                write(json, item, out);
-            }
-            out.push(b']');
+fn list_parts(json: &Json, container: NodeId, parts: &mut Vec<Pending>) {
+    use Pending::{Byte, Node};
+    let [open, close] = if json.kind(container) == Kind::Array { *b"[]" } else { *b"{}" };
+    parts.push(Byte(open));
+    if open == b'[' {
+        parts.extend(json.children(container).flat_map(|item| [Node(item), Byte(b',')]));
+    } else {
+        let members = json.distinct_members(container);
+        parts.extend(members.into_iter().flat_map(|(key, value)| [Node(key), Byte(b':'), Node(value), Byte(b',')]));
+    }
+    parts.pop_if(|last| matches!(last, Byte(b',')));
+    parts.push(Byte(close));
+}
+
+fn dump_scalar(token: Token, out: &mut Vec<u8>) {
+    match token.kind {
+        Kind::String if token.flags & ESCAPED != 0 => {
+            let mut text = Vec::new();
+            token.append_to(&mut text);
+            dump_string(&text, out);
         }
-        Kind::Object => {
-            let mut members = LinkedHashMap::new();
-            for (key, value) in json.members(id) {
-                members.replace(json.string(key), value);
-            }
-            out.push(b'{');
-            for (index, (key, value)) in members.into_iter().enumerate() {
-                out.extend((index > 0).then_some(b','));
-                dump_string(&key, out);
-                out.push(b':');
-                write(json, value, out);
-            }
-            out.push(b'}');
-        }
-        _ => out.extend_from_slice(json.raw(id)),
+        Kind::Number if token.flags & FLOAT != 0 => out.extend(float(token.float()).bytes()),
+        Kind::Number if token.raw() == b"-0" => out.push(b'0'),
+        _ => out.extend_from_slice(token.raw()),
     }
 }
 

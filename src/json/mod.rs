@@ -5,16 +5,20 @@ mod dump;
 mod hole;
 mod layouts;
 mod parse;
+mod path;
 mod scan;
+mod strings;
 mod tape;
 #[cfg(test)]
 mod tests;
 pub mod text;
 mod token;
+pub mod utf8;
 
 pub use dump::{dump, dump_string};
-pub use layouts::{Cache, Pattern, Pin, Plan};
+pub use layouts::{Cache, Pattern, Picks, Pin, Plan};
 pub use parse::{Builder, MAX_DEPTH, Parser, Validator};
+pub use path::Path;
 pub use scan::{line, plain_text, same};
 pub use tape::{HoleId, Json, NodeId, Parsed};
 pub use token::{ESCAPED, FLOAT, Kind, NON_ASCII, Token};

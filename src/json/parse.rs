@@ -4,6 +4,8 @@ use super::scan;
 use super::token::{Kind, Token};
 
 pub const MAX_DEPTH: usize = 512;
+/// Recursion is quicker, but a thread's stack may be as small as 128 KB.
+pub(super) const MAX_RECURSION: usize = 48;
 
 /// Returning `None` stops the parser.
 pub trait Builder {
@@ -96,8 +98,8 @@ impl<'a, B: Builder> Parser<'a, B> {
     }
 
     fn container<const CLOSE: u8>(&mut self, start: usize, depth: usize) -> Option<(usize, B::Value)> {
-        if depth > MAX_DEPTH {
-            return None;
+        if depth > MAX_RECURSION {
+            return self.deep_container(start, depth);
         }
         let open = self.builder.open(if CLOSE == b'}' { Kind::Object } else { Kind::Array }, start)?;
         let (mut byte, mut at) = self.next(start + 1)?;
@@ -120,6 +122,43 @@ impl<'a, B: Builder> Parser<'a, B> {
             }
         }
         Some((at + 1, self.builder.close(open, at + 1)?))
+    }
+
+    /// As `container`, with the open containers in a list instead of on the stack.
+    #[cold]
+    #[inline(never)]
+    fn deep_container(&mut self, mut at: usize, depth: usize) -> Option<(usize, B::Value)> {
+        // Each with its closing bracket, and the key whose value is being read.
+        let mut stack: Vec<(B::Open, u8, Option<B::Value>)> = Vec::new();
+        loop {
+            let kind = Kind::of(*self.bytes.get(at)?);
+            if !kind.is_container() {
+                let (end, value) = self.value(at, depth)?;
+                let (open, _, key) = stack.last_mut()?;
+                self.builder.add(open, key.take(), value)?;
+                at = end;
+            } else if depth + stack.len() <= MAX_DEPTH {
+                stack.push((self.builder.open(kind, at)?, if kind == Kind::Object { b'}' } else { b']' }, None));
+                at += 1;
+            } else {
+                return None;
+            }
+            let mut needs_comma = !kind.is_container();
+            let mut byte;
+            (byte, at) = self.next(at)?;
+            while let Some((closed, ..)) = stack.pop_if(|(_, close, _)| *close == byte) {
+                let value = self.builder.close(closed, at + 1)?;
+                let Some((open, _, key)) = stack.last_mut() else { return Some((at + 1, value)) };
+                self.builder.add(open, key.take(), value)?;
+                ((byte, at), needs_comma) = (self.next(at + 1)?, true);
+            }
+            if needs_comma {
+                (byte, at) = self.next(at + 1).filter(|_| byte == b',')?;
+            }
+            if let (_, b'}', key) = stack.last_mut()? {
+                (at, *key) = self.key(byte, at).map(|(at, key)| (at, Some(key)))?;
+            }
+        }
     }
 
     /// Parses a key and its colon, and returns where the value starts too.

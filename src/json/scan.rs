@@ -3,7 +3,8 @@
 
 use wide::{i8x16, u8x16};
 
-use super::token::{DECIMAL, ESCAPED, FLOAT, NON_ASCII};
+use super::strings;
+use super::token::{DECIMAL, FLOAT};
 
 const MAX_INTEGER_DIGITS: usize = 4300;
 
@@ -38,40 +39,11 @@ pub fn string(bytes: &[u8], mut at: usize) -> Option<(usize, u8)> {
             at += found.trailing_zeros() as usize;
             return match *bytes.get(at)? {
                 b'"' => Some((at + 1, 0)),
-                _ => rest_of_string(bytes, at),
+                _ => strings::scan_rest(bytes, at),
             };
         }
         at += 16;
     }
-}
-
-/// The rest of a string, from its first byte that is not plain ASCII.
-#[inline(never)]
-fn rest_of_string(bytes: &[u8], start: usize) -> Option<(usize, u8)> {
-    let (mut at, mut flags, mut high) = (start, 0, 0);
-    loop {
-        let block = block(bytes, at);
-        let non_ascii = u8x16::from_array(block).to_bitmask();
-        let found = specials(block) & !non_ascii;
-        high |= non_ascii & found.wrapping_sub(1) & !found;
-        if found == 0 {
-            at += 16;
-            continue;
-        }
-        at += found.trailing_zeros() as usize;
-        at += match bytes[at.min(bytes.len())..] {
-            [b'"', ..] => break,
-            [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => 2,
-            [b'\\', b'u', a, b, c, d, ..] if [a, b, c, d].iter().all(u8::is_ascii_hexdigit) => 6,
-            _ => return None,
-        };
-        flags |= ESCAPED;
-    }
-    if high != 0 {
-        simdutf8::basic::from_utf8(&bytes[start..at]).ok()?;
-        flags |= NON_ASCII;
-    }
-    Some((at + 1, flags))
 }
 
 #[inline(always)]
@@ -138,6 +110,15 @@ pub fn small_integers(bytes: &[u8], mut at: usize) -> usize {
 #[inline(always)]
 pub fn word(bytes: &[u8], at: usize, word: &[u8]) -> Option<usize> {
     bytes[at..].starts_with(word).then_some(at + word.len())
+}
+
+/// The end of `true` or `false`, with no branch on which it is. It may miss one at the very end of `bytes`.
+#[inline(always)]
+pub fn boolean(bytes: &[u8], at: usize) -> Option<usize> {
+    let word = u64::from_le_bytes(*bytes[at..].first_chunk()?);
+    let is_false = word << 24 == u64::from_le_bytes(*b"\0\0\0false");
+    let length = 4 * usize::from(word as u32 == u32::from_le_bytes(*b"true")) + 5 * usize::from(is_false);
+    (length > 0).then_some(at + length)
 }
 
 /// The end of `run`, if it stands at `at`.

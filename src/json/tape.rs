@@ -6,6 +6,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use hashlink::LinkedHashMap;
+
 use super::hole::Step;
 use super::parse::{Builder, Parser};
 use super::scan::same;
@@ -73,20 +75,20 @@ impl<'a> Json<'a> {
 
     /// Whether a key of a fully parsed value is `name`.
     #[inline(always)]
-    pub fn is_key(&self, id: NodeId, name: &str) -> bool {
-        let node = &self.tape[id as usize];
+    pub fn is_key(&self, id: NodeId, name: impl AsRef<[u8]>) -> bool {
+        let (node, name) = (&self.tape[id as usize], name.as_ref());
         if node.flags & ESCAPED != 0 {
-            return *self.string(id) == *name.as_bytes();
+            return *self.string(id) == *name;
         }
         (node.end - node.start) as usize == name.len() + 2
-            && same(&self.bytes[node.start as usize + 1..node.end as usize - 1], name.as_bytes())
+            && same(&self.bytes[node.start as usize + 1..node.end as usize - 1], name)
     }
 
     /// The value of the last such key in a fully parsed object.
-    pub fn member(&self, object: NodeId, name: &str) -> Option<NodeId> {
+    pub fn member(&self, object: NodeId, name: impl AsRef<[u8]>) -> Option<NodeId> {
         let (mut key, mut found) = (object + 1, None);
         while key < self.tape[object as usize].next {
-            if self.is_key(key, name) {
+            if self.is_key(key, name.as_ref()) {
                 found = Some(key + 1);
             }
             key = self.tape[key as usize + 1].next;
@@ -125,6 +127,12 @@ impl<'a> Json<'a> {
         node.holes_before != node.holes_through
     }
 
+    /// Whether the whole node is one hole.
+    #[inline(always)]
+    pub fn is_hole(&self, id: NodeId) -> bool {
+        self.takes_any(id) || self.varies(id) && !self.kind(id).is_container()
+    }
+
     pub fn takes_any(&self, id: NodeId) -> bool {
         self.tape[id as usize].flags == Self::ANY
     }
@@ -151,8 +159,7 @@ impl<'a> Json<'a> {
 
     #[inline(always)]
     pub fn append_string(&self, id: NodeId, out: &mut Vec<u8>) {
-        let token = self.token(id);
-        text::append(&token.bytes[1..], token.len - 2, token.flags, out);
+        self.token(id).append_to(out);
     }
 
     /// The node must be a hole.
@@ -160,18 +167,19 @@ impl<'a> Json<'a> {
         self.tape[id as usize].holes_through
     }
 
-    /// What stands in a hole. If that takes any value, only the token's bytes mean anything.
+    /// What stands in a hole.
     #[inline(always)]
     pub fn filling(&self, hole: HoleId) -> Token<'a> {
         let Fill { start, len, flags, .. } = self.fills[usize::from(hole)];
         let bytes = &self.bytes[start as usize..];
-        Token { bytes, len: len as usize, kind: if bytes[0] == b'"' { Kind::String } else { Kind::Number }, flags }
+        Token { bytes, len: len as usize, kind: Kind::of(bytes[0]), flags }
     }
 
     #[inline(always)]
     pub fn token(&self, id: NodeId) -> Token<'a> {
         let span = self.span(id);
-        Token { bytes: &self.bytes[span.start..], len: span.len(), kind: self.kind(id), flags: self.flags(id) }
+        let bytes = &self.bytes[span.start..];
+        Token { bytes, len: span.len(), kind: Kind::of(bytes[0]), flags: self.flags(id) }
     }
 
     #[inline(always)]
@@ -184,6 +192,24 @@ impl<'a> Json<'a> {
     pub fn members(&self, id: NodeId) -> impl Iterator<Item = (NodeId, NodeId)> + use<'a> {
         let mut children = self.children(id);
         std::iter::from_fn(move || children.next().zip(children.next()))
+    }
+
+    /// The members as a dict holds them: a repeated key has its first place and its last value.
+    pub fn distinct_members(&self, id: NodeId) -> Vec<(NodeId, NodeId)> {
+        const FEW: usize = 16;
+        let members: Vec<_> = self.members(id).collect();
+        let is_new = |(index, &(key, _)): (usize, &(NodeId, NodeId))| {
+            let is_same = |&(earlier, _): &(NodeId, NodeId)| same(self.raw(earlier), self.raw(key));
+            self.flags(key) & ESCAPED == 0 && !members[..index].iter().any(is_same)
+        };
+        if members.len() <= FEW && members.iter().enumerate().all(is_new) {
+            return members;
+        }
+        let mut distinct = LinkedHashMap::with_capacity(members.len());
+        for (key, value) in members {
+            distinct.replace(self.string(key), (key, value));
+        }
+        distinct.values().copied().collect()
     }
 }
 

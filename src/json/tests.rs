@@ -25,6 +25,11 @@ fn lists_of_integers_are_validated_at_every_alignment() {
 fn limits_are_exact() {
     let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
     assert!(is_valid(&nested(512)) && !is_valid(&nested(513)));
+    for (inner, expected) in
+        [(r#"{"a": [1, {}], "b": []}"#, true), ("[1,]", false), ("[1 2]", false), ("{1:2}", false), ("[}", false)]
+    {
+        assert_eq!(is_valid(&format!("{}{inner}{}", "[".repeat(100), "]".repeat(100))), expected, "{inner}");
+    }
     assert!(is_valid(&"9".repeat(4300)) && !is_valid(&"9".repeat(4301)));
 }
 

@@ -1,6 +1,7 @@
 //! A validated scalar, and its value. Common numbers are read with no branch on their sign or length.
 
 use super::scan::block;
+use super::text;
 
 pub const ESCAPED: u8 = 1;
 pub const NON_ASCII: u8 = 2;
@@ -19,14 +20,34 @@ pub enum Kind {
     Object,
 }
 
+impl Kind {
+    /// The kind of the valid value that starts with `byte`.
+    #[inline(always)]
+    pub(super) fn of(byte: u8) -> Self {
+        static KINDS: [Kind; 256] = {
+            let mut kinds = [Kind::Number; 256];
+            (kinds[b'n' as usize], kinds[b'f' as usize], kinds[b't' as usize]) = (Kind::Null, Kind::False, Kind::True);
+            (kinds[b'"' as usize], kinds[b'[' as usize], kinds[b'{' as usize]) =
+                (Kind::String, Kind::Array, Kind::Object);
+            kinds
+        };
+        KINDS[usize::from(byte)]
+    }
+
+    #[inline(always)]
+    pub fn is_container(self) -> bool {
+        matches!(self, Self::Array | Self::Object)
+    }
+}
+
 /// Only this module's parser and layouts make one, so its bytes are valid and its flags true.
 #[derive(Clone, Copy)]
 pub struct Token<'a> {
     /// Starts with the token, and may run on past it.
     pub(super) bytes: &'a [u8],
     pub(super) len: usize,
-    pub kind: Kind,
-    pub flags: u8,
+    pub(super) kind: Kind,
+    pub(super) flags: u8,
 }
 
 const MAX_QUICK_DIGITS: usize = 15;
@@ -40,6 +61,22 @@ const POWERS: [i64; 16] = {
 };
 
 impl<'a> Token<'a> {
+    #[inline(always)]
+    pub fn kind(self) -> Kind {
+        self.kind
+    }
+
+    #[inline(always)]
+    pub fn flags(self) -> u8 {
+        self.flags
+    }
+
+    /// Appends what a string stands for.
+    #[inline(always)]
+    pub fn append_to(self, out: &mut Vec<u8>) {
+        text::append(&self.bytes[1..], self.len - 2, self.flags, out);
+    }
+
     #[inline(always)]
     pub fn raw(self) -> &'a [u8] {
         &self.bytes[..self.len]

@@ -5,12 +5,34 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Protocol
 
+from streamfold import _json
 from streamfold._engine.decoder import Decoder
+from streamfold._errors import StreamfoldError
+from streamfold._fields import FieldPath
+from streamfold._problems import error_for
 
 OnFault = Callable[[str, str, bytes, int, int], None]
 """Gets a kind, a detail, the record's bytes, its line and its offset. Reading goes on unless it raises."""
 
+OnError = Callable[[StreamfoldError], object]
+
 
 class RecordEngine(Protocol):
-    def records(self, framing: str, max_record_bytes: int, on_fault: OnFault, /) -> Decoder:
-        """A decoder of `ndjson` values, `sse` events or `payloads`."""
+    def records(
+        self, framing: str, paths: list[FieldPath] | None, max_record_bytes: int, on_fault: OnFault, /
+    ) -> Decoder:
+        """A decoder of `ndjson` values, `sse` events or `payloads`. With `paths`, each value gives a tuple."""
+
+
+def record_error(
+    kind: str, detail: str, record: bytes, line: int | None, offset: int, path: str | None
+) -> StreamfoldError:
+    """The error for a fault. An engine calls a record only `unreadable`, or `unreadable_end` if it has no line end."""
+    if kind in ("unreadable", "unreadable_end"):
+        is_last = kind == "unreadable_end"
+        kind, detail = _json.explain(record if _json.encoding_of(record) else _json.without_marks(record))
+        if is_last and kind in ("invalid_json", "invalid_utf8"):
+            kind = "torn_record"
+    error = error_for(kind, detail, line, offset)
+    error.path, error.record = path, record
+    return error

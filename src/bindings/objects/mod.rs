@@ -3,6 +3,7 @@
 pub mod slots;
 pub mod strings;
 pub mod templates;
+pub mod tuples;
 mod values;
 
 use pyo3::prelude::*;

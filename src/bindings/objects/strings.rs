@@ -1,16 +1,11 @@
 //! Python strings from decoded JSON strings.
 
-use std::hint::select_unpredictable;
-
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
-#[cfg(target_arch = "x86_64")]
-use wide::bytemuck::cast;
-use wide::{i8x16, u8x16};
 
 use super::Object;
-use crate::json::{ESCAPED, NON_ASCII, Token, same, text};
+use crate::json::{ESCAPED, NON_ASCII, Token, same, text, utf8};
 
 /// A new string of `length` characters, none above `widest`, written by `fill`.
 ///
@@ -35,128 +30,18 @@ pub unsafe fn from_ascii<'py>(py: Python<'py>, text: &[u8]) -> Object<'py> {
     unsafe { filled(py, text.len(), 127, |data: *mut u8| data.copy_from_nonoverlapping(text.as_ptr(), text.len())) }
 }
 
-/// Decodes `text` into `out`.
-///
-/// # Safety
-/// `text` must be UTF-8, surrogates allowed, and `out` must have room for its characters.
-#[inline(always)]
-unsafe fn decode<T>(text: &[u8], mut out: *mut T, shuffle: impl Shuffle, unit: impl Fn(u32) -> T) {
-    // No branch depends on a character's width, which in most languages cannot be predicted. The four bytes
-    // from each lead byte on are gathered first, and then decoded in vectors.
-    let (mut words, mut last) = ([[0; 4]; 320], [0x80; 72]);
-    for batch in (0..text.len()).step_by(words.len() - 64) {
-        let mut count = 0;
-        for start in (batch..text.len().min(batch + words.len() - 64)).step_by(64) {
-            let rest = &text[start..];
-            let window = rest.first_chunk::<72>().unwrap_or_else(|| {
-                last = [0x80; 72];
-                last[..rest.len()].copy_from_slice(rest);
-                &last
-            });
-            count += gather(window, words[count..].first_chunk_mut().expect("a batch leaves room"), shuffle);
-        }
-        for (index, word) in words[..count].iter().copied().map(u32::from_le_bytes).enumerate() {
-            let two = word << 6 | word >> 8 & 0x3F;
-            let three = two << 6 | word >> 16 & 0x3F;
-            let four = (three & 0x7FFF) << 6 | word >> 24 & 0x3F;
-            let wide = select_unpredictable(word & 0x10 == 0 || size_of::<T>() < 4, three & 0xFFFF, four);
-            let wide = select_unpredictable(word & 0x20 == 0, two & 0x7FF, wide);
-            // SAFETY: each lead byte is one of the characters that `out` has room for.
-            unsafe { out.add(index).write(unit(select_unpredictable(word & 0x80 == 0, word & 0x7F, wide))) };
-        }
-        // SAFETY: that many have just been written.
-        out = unsafe { out.add(count) };
-    }
-}
-
-/// For each pattern of lead bytes among eight, the places of the four bytes from each of them on.
-static PICKS: [[[u8; 16]; 2]; 256] = {
-    let (mut table, mut leads) = ([[[0; 16]; 2]; 256], 0_usize);
-    while leads < 256 {
-        let (mut rest, mut at) = (leads, 0);
-        while rest != 0 {
-            table[leads][at / 16][at % 16] = (rest.trailing_zeros() as usize + at % 4) as u8;
-            at += 1;
-            rest &= if at % 4 == 0 { rest - 1 } else { rest };
-        }
-        leads += 1;
-    }
-    table
-};
-
-/// Picks among the first sixteen bytes by the second.
-trait Shuffle: Fn([u8; 16], [u8; 16]) -> [u8; 16] + Copy {}
-impl<F: Fn([u8; 16], [u8; 16]) -> [u8; 16] + Copy> Shuffle for F {}
-
-/// Copies the four bytes at each lead byte among the first 64, and returns how many there are.
-#[inline(always)]
-fn gather(window: &[u8; 72], words: &mut [[u8; 4]; 64], shuffle: impl Shuffle) -> usize {
-    let mut count = 0;
-    for at in (0..64).step_by(8) {
-        let bytes = *window[at..].first_chunk().expect("the window is wider");
-        let leads = i8x16::from_array(bytes.map(|byte: u8| byte as i8)).simd_gt(i8x16::splat(-0x41)).to_bitmask() as u8;
-        let picked = PICKS[usize::from(leads)].map(|picks| shuffle(bytes, picks));
-        words[count..count + 8].as_flattened_mut().copy_from_slice(picked.as_flattened());
-        count += leads.count_ones() as usize;
-    }
-    count
-}
-
 /// # Safety
 /// `text` must be UTF-8, in which surrogates are allowed.
-unsafe fn from_utf8<'py>(py: Python<'py>, text: &[u8]) -> Object<'py> {
-    #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("popcnt") {
-        #[target_feature(enable = "avx2,popcnt")]
-        unsafe fn with_wide_vectors<'py>(py: Python<'py>, text: &[u8]) -> Object<'py> {
-            // `wide` picks its instructions when it is compiled, and the oldest x86-64 has no shuffle.
-            let shuffle = |bytes, picks| cast(std::arch::x86_64::_mm_shuffle_epi8(cast(bytes), cast(picks)));
-            // SAFETY: the caller vouches for the text.
-            unsafe { measure_and_decode(py, text, shuffle) }
-        }
-        // SAFETY: the CPU has these features, and the caller vouches for the text.
-        return unsafe { with_wide_vectors(py, text) };
-    }
-    let shuffle = |bytes, picks| u8x16::from_array(bytes).shuffle(u8x16::from_array(picks)).to_array();
-    // SAFETY: the caller vouches for the text.
-    unsafe { measure_and_decode(py, text, shuffle) }
-}
-
-/// # Safety
-/// As for `from_utf8`.
-#[inline(always)]
-unsafe fn measure_and_decode<'py>(py: Python<'py>, text: &[u8], shuffle: impl Shuffle) -> Object<'py> {
+pub unsafe fn from_utf8<'py>(py: Python<'py>, text: &[u8]) -> Object<'py> {
     // Measuring first spares the widening and the shrinking that CPython's decoder does.
-    let (mut length, mut highest) = (0, 0);
-    for block in text.chunks(224) {
-        length += usize::from(block.iter().fold(0_u8, |count, &byte| count + u8::from(byte as i8 >= -0x40)));
-        highest = block.iter().fold(highest, |highest, &byte| byte.max(highest));
-    }
-    // SAFETY: the highest byte leads the widest character, so it picks the unit; `length` counts the lead bytes.
+    let (length, highest) = utf8::measure(text);
+    // SAFETY: the highest byte leads the widest character, so it picks the unit; `length` counts the characters.
     unsafe {
         match highest {
             ..0x80 => from_ascii(py, text),
-            0x80..0xC4 => filled(
-                py,
-                length,
-                0xFF,
-                #[inline(always)]
-                |out| decode(text, out, shuffle, |point| point as u8),
-            ),
-            0xC4..0xF0 => filled(
-                py,
-                length,
-                0xFFFF,
-                #[inline(always)]
-                |out| decode(text, out, shuffle, |point| point as u16),
-            ),
-            _ => filled(
-                py,
-                length,
-                0x10FFFF,
-                #[inline(always)]
-                |out| decode(text, out, shuffle, |point| point),
-            ),
+            0x80..0xC4 => filled(py, length, 0xFF, |out| utf8::decode(text, out, |point| point as u8)),
+            0xC4..0xF0 => filled(py, length, 0xFFFF, |out| utf8::decode(text, out, |point| point as u16)),
+            _ => filled(py, length, 0x10FFFF, |out| utf8::decode(text, out, |point| point)),
         }
     }
 }
@@ -170,7 +55,7 @@ pub fn from_str<'py>(py: Python<'py>, text: &str) -> Object<'py> {
 /// `scratch` saves an allocation for each string with escapes.
 #[inline(always)]
 pub fn from_json<'py>(py: Python<'py>, token: Token, scratch: &mut Vec<u8>) -> Object<'py> {
-    let (content, flags) = (token.content(), token.flags);
+    let (content, flags) = (token.content(), token.flags());
     // SAFETY: the scanner has validated the UTF-8 and set the flags; unescaping adds only whole characters.
     unsafe {
         if flags & ESCAPED != 0 {

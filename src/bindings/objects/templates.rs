@@ -7,7 +7,7 @@ use pyo3::types::PyDict;
 use super::Object;
 use super::values::{Values, list, set_item};
 use crate::bindings::shared::WITH_SHARED_KEYS;
-use crate::json::{Cache, HoleId, Json, Kind, NodeId, Pin, Plan, same};
+use crate::json::{Cache, HoleId, Json, Kind, NodeId, Pin, Plan, Token, same};
 
 /// A hole that has differed from the template this often in a row gets its value put there, in case it now stays.
 const CHANGES_TO_REFRESH: u8 = 2;
@@ -24,9 +24,7 @@ const MAX_REUSED_BYTES: usize = 2048;
 enum Shape {
     /// An immutable value, which is shared. Containers never are.
     Constant(Py<PyAny>),
-    /// A hole for a string or a number, and one for anything.
-    Scalar(HoleId),
-    Any(HoleId),
+    Hole(HoleId),
     List(Vec<Shape>),
     Dict(Base, Vec<Member>),
 }
@@ -106,6 +104,11 @@ pub struct Templates {
 }
 
 impl Templates {
+    /// The records that are kept for reuse. Their holders may have put anything into them, a cycle too.
+    pub fn kept_records(&self) -> impl Iterator<Item = &Py<PyAny>> {
+        self.cache.plans().flat_map(|template| template.given.iter().flatten())
+    }
+
     /// The value that `bytes` start with, and its length; `None` if it is invalid.
     #[inline(always)]
     pub fn read<'py>(&mut self, py: Python<'py>, bytes: &[u8], may_span_lines: bool) -> Option<(usize, Object<'py>)> {
@@ -132,7 +135,7 @@ impl Templates {
                 template.given[0] =
                     value.as_ref().ok().filter(|_| length <= MAX_REUSED_BYTES).map(|value| value.clone().unbind());
                 template.given.swap(0, 1);
-                // What stands in holes for anything is read twice.
+                // A container in a hole is read twice.
                 if copier.parsed_bytes > length / 2 {
                     cache.count_miss();
                 }
@@ -155,7 +158,7 @@ impl Copier {
     #[cold]
     fn shape(&mut self, py: Python, json: &Json, id: NodeId) -> Result<Shape, Box<PyErr>> {
         Ok(match json.kind(id) {
-            _ if json.takes_any(id) => Shape::Any(json.hole_of(id)),
+            _ if json.is_hole(id) => Shape::Hole(json.hole_of(id)),
             Kind::Array => {
                 Shape::List(json.children(id).map(|item| self.shape(py, json, item)).collect::<Result<_, _>>()?)
             }
@@ -170,15 +173,17 @@ impl Copier {
                 }
                 Shape::Dict(Base { dict: base.unbind(), copies: 0 }, members)
             }
-            _ if json.varies(id) => Shape::Scalar(json.hole_of(id)),
             _ => Shape::Constant(self.values.scalar(py, json.token(id))?.unbind()),
         })
     }
 
-    fn any<'py>(&mut self, py: Python<'py>, raw: &[u8]) -> Object<'py> {
-        self.parsed_bytes += raw.len();
-        self.pause.begin(py);
-        self.values.parse(py, raw, false).expect("the layout has validated the value").1
+    #[inline(always)]
+    fn any<'py>(&mut self, py: Python<'py>, token: Token) -> Object<'py> {
+        if token.kind().is_container() {
+            self.parsed_bytes += token.raw().len();
+            self.pause.begin(py);
+        }
+        self.values.any(py, token)
     }
 
     /// `spare` is a value that was given out earlier.
@@ -186,8 +191,7 @@ impl Copier {
         let (base, members) = match shape {
             Shape::Dict(base, members) => (base, members),
             Shape::Constant(constant) => return Ok(constant.bind(py).clone()),
-            Shape::Scalar(id) => return self.values.scalar(py, json.filling(*id)),
-            Shape::Any(id) => return self.any(py, json.filling(*id).raw()),
+            Shape::Hole(id) => return self.any(py, json.filling(*id)),
             Shape::List(items) => {
                 self.pause.begin(py);
                 return list(py, items.iter_mut().map(|item| self.build(py, json, item, None)));
@@ -236,7 +240,7 @@ impl Copier {
     ) -> Result<(), Box<PyErr>> {
         let (py, key) = (dict.py(), member.key.bind(dict.py()));
         let id = match member.shape {
-            Shape::Scalar(id) | Shape::Any(id) if !same(json.filling(id).raw(), &member.held_json) => id,
+            Shape::Hole(id) if !same(json.filling(id).raw(), &member.held_json) => id,
             Shape::List(_) | Shape::Dict(..) => {
                 let value = self.build(py, json, &mut member.shape, present)?;
                 return if present.is_some_and(|present| present.is(&value)) {
@@ -251,13 +255,13 @@ impl Copier {
                 return if is_there { Ok(()) } else { set_item(dict, key, member.held.bind(py)) };
             }
         };
-        let (token, is_scalar) = (json.filling(id), matches!(member.shape, Shape::Scalar(_)));
-        let value = if is_scalar { self.values.scalar(py, token) } else { self.any(py, token.raw()) }?;
+        let token = json.filling(id);
+        let value = self.any(py, token)?;
         set_item(dict, key, &value)?;
         member.changes = member.changes.wrapping_add(1);
         if member.changes == CHANGES_TO_GIVE_UP {
             member.held_json.clear();
-        } else if member.changes == CHANGES_TO_REFRESH && !matches!(token.raw(), [b'[' | b'{', ..]) {
+        } else if member.changes == CHANGES_TO_REFRESH && !token.kind().is_container() {
             set_item(base, key, &value)?;
             token.raw().clone_into(&mut member.held_json);
             std::mem::replace(&mut member.held, value.unbind()).drop_ref(py);

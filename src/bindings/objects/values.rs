@@ -42,15 +42,24 @@ pub fn list<'py>(py: Python<'py>, mut items: impl ExactSizeIterator<Item = Objec
 impl Values {
     #[inline(always)]
     pub fn scalar<'py>(&mut self, py: Python<'py>, token: Token) -> Object<'py> {
-        match token.kind {
+        match token.kind() {
             Kind::String => strings::from_json(py, token, &mut self.scratch),
-            Kind::Number if token.flags & FLOAT != 0 => Ok(PyFloat::new(py, token.float()).into_any()),
+            Kind::Number if token.flags() & FLOAT != 0 => Ok(PyFloat::new(py, token.float()).into_any()),
             Kind::Number => match token.integer() {
                 Some(number) => Ok(PyInt::new(py, number).into_any()),
                 None => Ok(py.get_type::<PyInt>().call1((token.raw(),))?),
             },
             Kind::Null => Ok(py.None().into_bound(py)),
             kind => Ok(PyBool::new(py, kind == Kind::True).to_owned().into_any()),
+        }
+    }
+
+    /// A scalar or a container.
+    #[inline(always)]
+    pub fn any<'py>(&mut self, py: Python<'py>, token: Token) -> Object<'py> {
+        match token.kind().is_container() {
+            true => self.parse(py, token.raw(), true).expect("a token has been validated").1,
+            false => self.scalar(py, token),
         }
     }
 

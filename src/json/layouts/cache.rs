@@ -46,28 +46,42 @@ pub struct Cache<P> {
 
 impl<P: Plan> Default for Cache<P> {
     fn default() -> Self {
+        Self::with_plan(P::default())
+    }
+}
+
+impl<P: Plan> Cache<P> {
+    /// For a plan that has settings.
+    pub fn with_plan(plan: P) -> Self {
         Self {
             entries: Vec::new(),
             latest: 0,
             clock: 0,
             fills: Box::new(NO_FILLS),
             parsed: Parsed::default(),
-            plan: P::default(),
+            plan,
             pins: Vec::new(),
             credit: MAX_CREDIT,
             rest: 0,
             next_rest: 32,
         }
     }
-}
 
-impl<P: Plan> Cache<P> {
+    /// The plans of all the layouts.
+    pub fn plans(&self) -> impl Iterator<Item = &P> {
+        self.entries.iter().map(|entry| &entry.plan)
+    }
+
+    pub fn plans_mut(&mut self) -> impl Iterator<Item = &mut P> {
+        self.entries.iter_mut().map(|entry| &mut entry.plan)
+    }
+
     /// Always uses the full parser: what layouts are tested against.
     pub fn without_layouts() -> Self {
         Self { rest: u32::MAX, ..Self::default() }
     }
 
-    /// Readies a used cache for another input, dropping what a huge record made it allocate.
+    /// Readies a used cache for another input, dropping what a huge record made it allocate, and its plan's settings with that.
     pub fn refresh(&mut self) {
         if self.parsed.0.capacity() > 1 << 16 {
             *self = Self::default();

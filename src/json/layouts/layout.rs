@@ -67,7 +67,7 @@ impl Layout {
             let start = scan::literal(bytes, at, &self.text[step.run.clone()])?;
             (at, fill.flags) = match step.hole {
                 Hole::Container if bytes.get(start) != self.text.get(step.run.end) => return None,
-                Hole::Container | Hole::Any => (any_value(bytes, start, step.depth)?, 0),
+                Hole::Container | Hole::Any => any_value(bytes, start, step.depth)?,
                 scalar => scalar.scan_scalar(bytes, start)?,
             };
             fill.start = start as u32 - u32::from(matches!(step.hole, Hole::String | Hole::FilledString));
@@ -78,9 +78,18 @@ impl Layout {
     }
 }
 
-#[inline(never)]
-fn any_value(bytes: &[u8], at: usize, depth: usize) -> Option<usize> {
-    Some(Parser::new(bytes, Validator, false).value(at, depth)?.0)
+/// Where the value ends, and its flags.
+#[inline(always)]
+fn any_value(bytes: &[u8], at: usize, depth: usize) -> Option<(usize, u8)> {
+    #[inline(never)]
+    fn other_value(bytes: &[u8], at: usize, depth: usize) -> Option<(usize, u8)> {
+        match Kind::of(*bytes.get(at)?) {
+            Kind::String => scan::string(bytes, at + 1),
+            Kind::Number => scan::number(bytes, at),
+            _ => Some((Parser::new(bytes, Validator, false).value(at, depth)?.0, 0)),
+        }
+    }
+    scan::boolean(bytes, at).map(|end| (end, 0)).or_else(|| other_value(bytes, at, depth))
 }
 
 /// The spaces before a container's closing bracket.

@@ -3,6 +3,7 @@
 
 use super::layout::{Layout, MAX_HOLES, padding};
 use crate::json::hole::Hole;
+use crate::json::parse::MAX_RECURSION;
 use crate::json::scan::same;
 use crate::json::tape::{Json, Node, NodeId, children};
 use crate::json::token::{ESCAPED, Kind};
@@ -33,11 +34,21 @@ pub fn is_learnable(json: &Json) -> bool {
     };
     let mut objects = (0..json.tape.len() as NodeId).filter(|&id| json.kind(id) == Kind::Object);
     // With a duplicate key, however it is spelt, a hole could set the value that should lose.
-    is_container(json.kind(0)) && json.len <= MAX_RECORD_BYTES && !json.is_multiline && objects.all(has_plain_keys)
+    json.kind(0).is_container()
+        && json.len <= MAX_RECORD_BYTES
+        && !json.is_multiline
+        && objects.all(has_plain_keys)
+        && is_shallow(json)
 }
 
-fn is_container(kind: Kind) -> bool {
-    matches!(kind, Kind::Array | Kind::Object)
+/// Learning, and the plans of consumers, recurse through a layout's nodes.
+fn is_shallow(json: &Json) -> bool {
+    let mut open_until = [0; MAX_RECURSION];
+    let mut depth = 0;
+    json.tape.iter().zip(0..).filter(|(node, _)| node.kind.is_container()).all(|(node, id)| {
+        depth = open_until[..depth].partition_point(|&next| next > id) + 1;
+        open_until.get_mut(depth - 1).map(|slot| *slot = node.next).is_some()
+    })
 }
 
 /// Equal for any two records that one layout could fit, which spares most comparisons.
@@ -85,7 +96,7 @@ impl Comparison<'_> {
         if present == Some(Hole::Any) || same(self.learnt(old), self.json.raw(new)) {
             return true;
         }
-        if same_kind && is_container(kind) && present != Some(Hole::Container) && self.same_shape(old, new) {
+        if same_kind && kind.is_container() && present != Some(Hole::Container) && self.same_shape(old, new) {
             let (learnt, node) = (&self.layout.tape[old as usize], &self.json.tape[new as usize]);
             if present.is_none() && padding(&self.layout.text, learnt).len() != padding(self.json.bytes, node).len() {
                 self.holes.push((old, Hole::Padding));
@@ -112,7 +123,7 @@ impl Comparison<'_> {
     /// Whether either is an object, or a list of containers.
     fn has_structure(&self, old: NodeId, new: NodeId) -> bool {
         let holds_containers =
-            |tape: &[Node], id| children(tape, id).any(|item| is_container(tape[item as usize].kind));
+            |tape: &[Node], id| children(tape, id).any(|item| tape[item as usize].kind.is_container());
         self.json.kind(new) == Kind::Object
             || holds_containers(&self.layout.tape, old)
             || holds_containers(self.json.tape, new)
@@ -127,7 +138,7 @@ impl Comparison<'_> {
             return keys.all(|(old, new)| same(self.learnt(old), self.json.raw(new))) && same_length();
         }
         // A list of scalars is data, and will soon change its length.
-        let holds_containers = || news.clone().any(|item| is_container(self.json.kind(item)));
+        let holds_containers = || news.clone().any(|item| self.json.kind(item).is_container());
         same_length() && (self.pins[old as usize] == Pin::Exact || holds_containers())
     }
 }

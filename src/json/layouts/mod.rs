@@ -4,7 +4,9 @@ mod cache;
 mod layout;
 mod learn;
 mod pattern;
+mod picks;
 
 pub use cache::{Cache, Plan};
 pub use learn::Pin;
 pub use pattern::Pattern;
+pub use picks::Picks;

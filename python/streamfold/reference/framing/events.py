@@ -38,6 +38,9 @@ class Events:
         self._start, self._size = source.at, 0
         """Where the pending event began, and its size so far."""
         self._searched = 0
+        self._first_ignored: Position | None = None
+        self._is_recognised = False
+        """Whether a field or a comment has been met, or a fault reported."""
         self._is_after_cr = self._is_skipping_line = self._is_skipping_event = False
 
     def step(self) -> Any:
@@ -63,6 +66,9 @@ class Events:
                     return b"\n".join(lines)
             elif not self._take_line():
                 return None
+        if source.is_last and self._first_ignored and not self._is_recognised:
+            self._is_recognised = True
+            raise FaultError("unreadable_body", b"", self._first_ignored)
         if (
             source.is_last
             and self._data
@@ -92,12 +98,17 @@ class Events:
             raise self._fault("record_too_large", line, at)
         if not is_skipped and (kind := self._read_line(line[:end], has_end=length > end)):
             raise self._fault(kind, line, at)
+        if line[:end].partition(b":")[0] in (b"", b"data", b"event", b"id", b"retry"):
+            self._is_recognised = True
+        elif line.strip(WHITESPACE):
+            self._first_ignored = self._first_ignored or at
         return True
 
     def _forget_event(self, skip_its_rest: bool) -> None:
         self._name, self._data, self._size, self._is_skipping_event = "", [], 0, skip_its_rest
 
     def _fault(self, kind: str, line: bytes, at: Position) -> FaultError:
+        self._is_recognised = True
         spares_event = line.startswith(b":") or kind == "stray_text"
         if not spares_event:
             self._forget_event(skip_its_rest=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from streamfold._json import loads
+from streamfold._json import loads, without_marks
 from streamfold.reference.framing import NOTHING, WHITESPACE, FaultError, Input, Position
 
 
@@ -31,9 +31,9 @@ class Lines:
             source.line += end > 0
             if is_refused and not was_refused:
                 raise FaultError("record_too_large", b"", Position(number, offset))
-            if not is_refused and line.strip(WHITESPACE):
+            if not is_refused and (value := without_marks(line)).strip(WHITESPACE):
                 try:
-                    return loads(line)
+                    return loads(value)
                 except ValueError:
                     raise FaultError(
                         "unreadable" if end else "unreadable_end", line, Position(number, offset)

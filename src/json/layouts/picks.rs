@@ -1,0 +1,47 @@
+//! The plan for chosen fields: which node of a layout each path leads to. Tuples, surveys and columns all
+//! start from it, and keep beside it their own steps from those nodes' holes to their slots.
+
+use std::sync::Arc;
+
+use super::cache::{Cache, Plan};
+use super::learn::Pin;
+use crate::json::path::Path;
+use crate::json::tape::{Json, NodeId};
+
+pub struct Picks<S> {
+    paths: Arc<[Path]>,
+    /// One for each path.
+    pub nodes: Vec<Option<NodeId>>,
+    /// Worked out by the consumer at a layout's first match, and forgotten when the layout gets more holes.
+    pub steps: Option<S>,
+}
+
+impl<S> Picks<S> {
+    pub fn cache(paths: Vec<Path>) -> Cache<Self> {
+        Cache::with_plan(Self { paths: paths.into(), nodes: Vec::new(), steps: None })
+    }
+}
+
+impl<S> Default for Picks<S> {
+    fn default() -> Self {
+        Self { paths: Arc::default(), nodes: Vec::new(), steps: None }
+    }
+}
+
+impl<S> Plan for Picks<S> {
+    const HIT_GAIN: i32 = 2;
+
+    fn prepare(&mut self, json: &Json, pins: &mut Vec<Pin>) {
+        let mut pin = |node: NodeId, pin: Pin| {
+            pins.resize(pins.len().max(node as usize + 1), Pin::Free);
+            pins[node as usize] = pin.max(pins[node as usize]);
+        };
+        self.nodes.clear();
+        self.nodes.extend(self.paths.iter().map(|path| path.find(json, &mut pin)));
+        self.steps = None;
+    }
+
+    fn for_layout(&self) -> Self {
+        Self { paths: self.paths.clone(), nodes: self.nodes.clone(), steps: None }
+    }
+}
