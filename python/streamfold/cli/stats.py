@@ -10,7 +10,6 @@ from typing import Any
 
 from streamfold._extras import require
 from streamfold._io.paths import files_in
-from streamfold.cli import plot
 from streamfold.cli.census import Census, others_name, take_census
 from streamfold.cli.contents import EMPTY, PLAIN_RECORDS, USE_INSTEAD
 from streamfold.cli.files import add_path_arguments, pieces_of, suffix_of, written_whole
@@ -56,7 +55,9 @@ def run(arguments: Namespace) -> int:
         if len(census.apart) == len(paths):
             raise ValueError(_no_response(census.apart))
         if arguments.plot:
-            plot.draw(census).savefig(picture, format=suffix[1:], dpi=144)
+            from streamfold.cli.plot import draw
+
+            draw(census).savefig(picture, format=suffix[1:], dpi=144)
     if arguments.json:
         print(as_json(_document(census, len(paths)), 2))
     else:

@@ -15,10 +15,11 @@ from streamfold._problems import KINDS
 FAILURES = ("truncated", "error", "malformed")
 OUTCOMES = ("complete", "at_limit", *FAILURES)
 _COST = Usage._fields.index("cost")
+_COUNTS = [index for index in range(len(Usage._fields)) if index != _COST]
 _COST_STEPS = 10**12
 """Sums are kept in whole numbers, which add up to the same in any order, and so on any number of threads."""
 _MAX_FIGURE = 1e100
-"""No server means a larger count, cost or speed, and a sum of them could overflow a float."""
+"""No server means a larger cost or speed, and a sum of them could overflow a float."""
 _NOTES = {name for name, kind in KINDS.items() if kind.severity == "info"}
 
 
@@ -30,8 +31,11 @@ def outcome_of(response: Response) -> str:
 def faults_of(response: Response) -> list[str]:
     """The kinds of its errors and warnings, each once."""
     # `Response.problems` would also word each message, which costs more than all the rest of a tally.
-    problems = response._state.problems
-    return list({problem[0] for problem in problems} - _NOTES) if problems else []
+    kinds = []
+    for kind, _, _, _ in response._state.problems:
+        if kind not in _NOTES and kind not in kinds:
+            kinds.append(kind)
+    return kinds
 
 
 class Spread:
@@ -71,7 +75,7 @@ class Tally:
         self.outcomes = dict.fromkeys(OUTCOMES, 0)
         self.problems = Counter[str]()
         self.speeds, self.first_tokens = Spread(decimals=1), Spread(decimals=3)
-        self._usage: list[int | None] = [None] * len(Usage._fields)
+        self._usage: list[Any] = [None] * len(Usage._fields)
         self._timed_tokens = self._timed_microseconds = 0
 
     def count(self, outcome: str, faults: Iterable[str], times: int = 1) -> None:
@@ -81,11 +85,12 @@ class Tally:
 
     def add(self, response: Response) -> None:
         self.count(outcome_of(response), faults_of(response))
-        sums = self._usage
-        for index, amount in enumerate(response.usage):
-            if amount is not None and abs(amount) < _MAX_FIGURE:
-                sums[index] = (sums[index] or 0) + round(amount * _COST_STEPS if index == _COST else amount)
-        timings = response.timings
+        usage, timings, sums = response.usage, response.timings, self._usage
+        for index in _COUNTS:
+            if (tokens := usage[index]) is not None:
+                sums[index] = (sums[index] or 0) + tokens
+        if usage.cost is not None and abs(usage.cost) < _MAX_FIGURE:
+            sums[_COST] = (sums[_COST] or 0) + round(usage.cost * _COST_STEPS)
         speed, seconds, wait = timings.tokens_per_second, timings.generation_seconds, timings.first_token_seconds
         if speed and seconds and speed + seconds < _MAX_FIGURE and response.raw_finish_reason not in ("load", "unload"):
             self.speeds.add(speed)
