@@ -109,6 +109,12 @@ def test_the_exit_status_is_about_the_chosen_responses(run, folder):
     assert run("inspect", folder, "--id", "r9") == (1, "", "streamfold: no response matches\n")
 
 
+def test_choosing_passes_over_the_files_that_stats_does_not_count(run, folder):
+    (folder / "notes.txt").write_text("Dear reader\n")
+    (folder / "empty").touch()
+    assert _ids(run, folder, "--status", "failed") == ["r2", "r5"]
+
+
 def test_a_report_names_its_file_among_several(run, folder):
     assert "b.sse" in run("inspect", folder, "--id", "r4")[1]
 
@@ -161,7 +167,7 @@ def test_a_closed_pipe_ends_quietly(saying, form):
 
 def test_plain_records_in_a_pipe_are_named_before_it_ends():
     with _started("inspect") as process:
-        process.stdin.write(ndjson({"user": 1}, {"user": 2}).encode())
+        process.stdin.write(ndjson(*[{"user": 1}] * 10).encode())
         assert b"streamfold check" in process.stderr.readline()
         assert (*process.communicate(), process.returncode) == (b"", b"", 2)
 

@@ -75,6 +75,12 @@ def test_the_plot_shows_the_incident(drawn, day):
     assert [round(bar.get_height()) for bar in truncated] == [0] * 14 + [33, 13] + [0] * 8
 
 
+def test_a_wrong_clock_does_not_squeeze_the_plot(drawn, day):
+    day.write_text(day.read_text() + chat("old", minute=-20_000_000))
+    panels = drawn(day, "--by", "hour")
+    assert len(panels["Responses (not drawn: 1 with no time, or one far from these)"].patches) == 24
+
+
 def test_a_plot_has_a_panel_for_speeds_only_if_there_are_any(drawn, day):
     assert list(drawn(day)) == ["Outcomes"]
     assert list(drawn(CAPTURES / "ollama-chat-append-3.ndjson")) == ["Outcomes", "Generation speed"]

@@ -46,7 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 0
     except KeyboardInterrupt:
         return 130
-    except (OSError, ValueError, ModuleNotFoundError) as error:
+    except (OSError, ValueError, OverflowError, ModuleNotFoundError) as error:
         complain(f"{error.strerror}: {error.filename}" if isinstance(error, OSError) and error.filename else str(error))
         return 2
     finally:

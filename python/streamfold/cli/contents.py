@@ -6,9 +6,15 @@ from collections.abc import Iterable
 
 from streamfold import Response
 
-EMPTY = "it is empty"
+_EMPTY = "it is empty"
 PLAIN_RECORDS = "its records are no model's responses"
-USE_INSTEAD = "To validate plain records, use `streamfold check`; for a table of them, `streamfold convert --records`."
+_NO_RECORDS = "it holds no JSON record or event"
+_ADVICE = "To validate plain records, use `streamfold check`; for a table of them, `streamfold convert --records`."
+
+
+def with_advice(reason: str) -> str:
+    """Why an input holds no response, and what to use instead. A problem's message has advice of its own."""
+    return f"{reason}. {_ADVICE}" if reason in (PLAIN_RECORDS, _NO_RECORDS) else reason
 
 
 class Contents:
@@ -21,7 +27,7 @@ class Contents:
     def __init__(self, responses: Iterable[Response] = ()) -> None:
         self.has_format = False
         self._has_plain_records = self._has_failure = False
-        self._fault = EMPTY
+        self._fault = _EMPTY
         for response in responses:
             self.add(response)
 
@@ -35,9 +41,7 @@ class Contents:
         elif response.status != "malformed":
             self._has_failure = True
         else:
-            self._fault = (
-                "it holds no JSON record or event" if "unreadable_body" in errors else next(iter(errors.values()))
-            )
+            self._fault = _NO_RECORDS if "unreadable_body" in errors else next(iter(errors.values()))
 
     @property
     def is_plain(self) -> bool:

@@ -16,10 +16,13 @@ from streamfold._engine.noise import Noise
 from streamfold._io.paths import files_in
 from streamfold._io.sources import Source
 from streamfold._tables.logs import label_of, read_logs
-from streamfold.cli.contents import PLAIN_RECORDS, USE_INSTEAD, Contents
+from streamfold.cli.contents import PLAIN_RECORDS, Contents, with_advice
 from streamfold.cli.paste import read_paste
 from streamfold.cli.selection import Selection, add_selection_arguments, add_status_arguments
 from streamfold.cli.terminal import as_json, complain, console, visible
+
+_PLAIN_RUN = 10
+"""Fewer plain records than this may be only what a server sends before its answer."""
 
 Batches = Iterator[tuple[str, list[Response]]]
 """A path, and the responses that have just ended in it."""
@@ -49,37 +52,39 @@ def run(arguments: Namespace) -> int:
     else:
         show = _reporter(with_paths=len(paths) > 1)
     batches = _batches(paths, text.preview if arguments.text and selection.takes_all else None)
-    plain: set[str] = set()
+    passed_over: set[str] = set()
     is_fine, has_shown = True, False
-    for path, response in _responses(batches, plain, with_empty=selection.takes_all):
+    for path, response in _responses(batches, passed_over, is_choosing=not selection.takes_all):
         if selection.takes(path, response):
             is_fine &= show(path, response)
             has_shown = True
             sys.stdout.flush()
     selection.report_untimed()
-    if len(plain) == len(paths):
+    if len(passed_over) == len(paths):
         return 2
     if not has_shown:
         complain("no response matches")
-    return 0 if is_fine and has_shown and not (plain and selection.takes_all) else 1
+    return 0 if is_fine and has_shown and not (passed_over and selection.takes_all) else 1
 
 
-def _responses(batches: Batches, plain: set[str], with_empty: bool) -> Iterator[tuple[str, Response]]:
-    """Leaves out the plain records with which a file starts. `plain` gains the paths that hold nothing else.
+def _responses(batches: Batches, passed_over: set[str], is_choosing: bool) -> Iterator[tuple[str, Response]]:
+    """A file of plain records gets one line, and is in `passed_over` unless a model's response follows them.
 
-    With `with_empty`, an empty file gives a response that says so.
+    Any other file without a response gets a report that says why, but not while choosing: `stats` does not count it.
     """
     is_started: dict[str, bool] = {}
     for path, responses in batches:
-        if responses and not is_started.get(path) and Contents(responses).is_plain:
-            complain(f"{path}: {PLAIN_RECORDS}. {USE_INSTEAD}")
-            plain.add(path)
+        if responses and not is_started.get(path):
+            reason = Contents(responses).why_no_response
+            if reason == PLAIN_RECORDS or (reason and is_choosing):
+                complain(f"{path}: {with_advice(reason)}")
+                passed_over.add(path)
         is_started[path] = is_started.get(path) or bool(responses)
-        if path in plain and Contents(responses).has_format:
-            plain.remove(path)
-        if path not in plain:
+        if path in passed_over and Contents(responses).has_format:
+            passed_over.remove(path)
+        if path not in passed_over:
             yield from ((path, response) for response in responses)
-    if with_empty:
+    if not is_choosing:
         yield from ((path, streamfold.collect(b"", check=False)) for path in is_started if not is_started[path])
 
 
@@ -98,9 +103,8 @@ def _from_pipe(path: str, preview: Preview) -> Iterator[list[Response]]:
     source = Source(path if path != "-" else read_paste() if sys.stdin.isatty() else sys.stdin.buffer)
     log = streamfold._loaded.log(limits(MAX_RECORD_BYTES))
     for number, chunk in enumerate(chain(source.chunks(), [None])):
-        # A run of plain records ends only when the pipe does, which may be never.
-        if number == 0 and Contents(head := _read_alone(chunk)).is_plain:
-            yield head
+        if number == 0:
+            yield _plain_start(chunk)
         log.push(chunk)
         if responses := list(log):
             preview = None
@@ -109,10 +113,13 @@ def _from_pipe(path: str, preview: Preview) -> Iterator[list[Response]]:
             preview(chunk)
 
 
-def _read_alone(chunk: bytes | Noise | None) -> list[Response]:
+def _plain_start(chunk: bytes | Noise | None) -> list[Response]:
+    """The first chunk read by itself, if it is plain records. A run of them would end only when the pipe does."""
     log = streamfold._loaded.log(limits(MAX_RECORD_BYTES))
     log.pull_from([chunk] if chunk else [])
-    return list(log)
+    responses = list(log)
+    is_plain = Contents(responses).is_plain and sum(response.record_count for response in responses) >= _PLAIN_RUN
+    return responses if is_plain else []
 
 
 def _reporter(with_paths: bool) -> Show:

@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from streamfold._extras import require
-from streamfold.cli.census import Census
+from streamfold.cli.census import MAX_PERIODS, Census
 from streamfold.cli.tally import FAILURES, OUTCOMES, Spread, Tally, share_of
 from streamfold.cli.terminal import counted, one_line
 
@@ -98,8 +98,8 @@ def _draw_boxes(axes: Any, measure: _Measure, tallies: list[Tally]) -> None:
 
 
 def _draw_over_time(figure: Any, census: Census, period: timedelta, measures: list[_Measure]) -> None:
-    starts = [_start_of(name) for name, _ in census.rows if name]
-    tallies = [tally for name, tally in census.rows if name]
+    timeline = _timeline(census, period)
+    starts, tallies = list(timeline), list(timeline.values())
     middles = [start + period / 2 for start in starts]
     heights = [2.6, 1.3, *[1.5] * len(measures)]
     figure.set_size_inches(11, 0.7 + sum(heights))
@@ -111,12 +111,15 @@ def _draw_over_time(figure: Any, census: Census, period: timedelta, measures: li
         shares, bottoms = _shares(tallies, (outcome,)), _shares(tallies, FAILURES[:at])
         edges = [_COLOURS[outcome] if share else "none" for share in shares]
         failures.bar(**bars, height=shares, bottom=bottoms, color=_COLOURS[outcome], edgecolor=edges, label=outcome)
-    failures.set_ylim(0, max(1, 1.18 * max(_shares(tallies, FAILURES))))
+    highest = max(_shares(tallies, FAILURES))
+    failures.set_ylim(0, 1.2 * highest or 1)
     failures.yaxis.set_major_formatter("{x:g}%")
     failures.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=len(FAILURES), frameon=False, borderaxespad=0)
-    _mark_worst(failures, census, period)
-    untimed = census.total.responses - sum(tally.responses for tally in tallies)
-    _title(responses, "Responses" + (f" (not drawn: {untimed:,} without a time)" if untimed else ""))
+    _mark_worst(failures, census, period, highest)
+    left_out = census.total.responses - sum(tally.responses for tally in tallies)
+    _title(
+        responses, "Responses" + (f" (not drawn: {left_out:,} with no time, or one far from these)" if left_out else "")
+    )
     colour = _COLOURS["complete"]
     responses.bar(**bars, height=[tally.responses for tally in tallies], color=colour, edgecolor=colour)
     responses.yaxis.set_major_locator(require("matplotlib.ticker").MaxNLocator(4, integer=True))
@@ -136,16 +139,23 @@ def _draw_over_time(figure: Any, census: Census, period: timedelta, measures: li
     last.xaxis.set_major_formatter(dates.ConciseDateFormatter(last.xaxis.get_major_locator(), show_offset=False))
 
 
+def _timeline(census: Census, period: timedelta) -> dict[datetime, Tally]:
+    """Without the rows far from the busiest: one clock that says 1970 would squeeze all the rest into a line."""
+    rows = {_start_of(name): tally for name, tally in census.rows if name}
+    busiest = max(rows, key=lambda start: rows[start].responses)
+    return {start: tally for start, tally in rows.items() if abs(start - busiest) <= MAX_PERIODS * period}
+
+
 def _start_of(name: str) -> datetime:
     return datetime.fromisoformat(name.removesuffix("Z")).replace(tzinfo=timezone.utc)
 
 
-def _mark_worst(axes: Any, census: Census, period: timedelta) -> None:
+def _mark_worst(axes: Any, census: Census, period: timedelta, highest: float) -> None:
     name, tally = census.worst() or (None, census.total)
-    if name:
+    if not highest:
+        axes.text(0.5, 0.5, "None of these failed", transform=axes.transAxes, ha="center", color="grey")
+    elif name:
         text = f"{name}: {share_of(tally.failed, tally.responses)} of {counted(tally.responses, 'response')}"
-        top = (_start_of(name) + period / 2, 100 * tally.failed / tally.responses)
-        backing = {"color": "white", "pad": 1}
-        axes.annotate(text, top, xytext=(0, 4), textcoords="offset points", ha="center", va="bottom", bbox=backing)
-    elif not tally.failed:
-        axes.text(0.5, 0.5, "No response failed", transform=axes.transAxes, ha="center", color="grey")
+        middle, line = _start_of(name) + period / 2, {"arrowstyle": "-", "color": "grey", "shrinkA": 0}
+        top, above_all = (middle, 100 * tally.failed / tally.responses), (middle, 1.1 * highest)
+        axes.annotate(text, top, above_all, ha="center", arrowprops=line, bbox={"color": "white", "pad": 1})

@@ -11,7 +11,7 @@ from typing import Any
 from streamfold._extras import require
 from streamfold._io.paths import files_in
 from streamfold.cli.census import Census, others_name, take_census
-from streamfold.cli.contents import EMPTY, PLAIN_RECORDS, USE_INSTEAD
+from streamfold.cli.contents import PLAIN_RECORDS, with_advice
 from streamfold.cli.files import add_path_arguments, pieces_of, suffix_of, written_whole
 from streamfold.cli.grouping import CHOICES, grouping_by
 from streamfold.cli.selection import Selection, add_selection_arguments, where_option
@@ -72,7 +72,7 @@ def run(arguments: Namespace) -> int:
 def _no_response(apart: dict[str, str]) -> str:
     path, reason = min(apart.items(), key=lambda item: item[1] != PLAIN_RECORDS)
     others = f" or {counted(len(apart) - 1, 'other file')}" if len(apart) > 1 else ""
-    return f"no model response in {path}{others}: {reason.removesuffix('.')}. {USE_INSTEAD * (reason != EMPTY)}".strip()
+    return f"no model response in {path}{others}: {with_advice(reason)}"
 
 
 def _document(census: Census, files: int) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from streamfold import Response
 from streamfold._engine.decoder import MAX_RECORD_BYTES, limits
 from streamfold._io.sources import Source
 from streamfold.cli.account import account_of
-from streamfold.cli.contents import PLAIN_RECORDS, USE_INSTEAD, Contents
+from streamfold.cli.contents import PLAIN_RECORDS, Contents, with_advice
 from streamfold.cli.terminal import as_json, counted, visible
 
 MAX_BYTES = 16 * 2**20
@@ -34,7 +34,7 @@ def document_for(upload: bytes) -> dict[str, Any]:
         insort(listed, response, key=lambda response: response.byte_offset or 0)
         del listed[MAX_LISTED:]
     if contents.is_plain:
-        return {"headline": f"The input is JSON, but {PLAIN_RECORDS}. {USE_INSTEAD}", "responses": []}
+        return {"headline": f"The input is JSON, but {with_advice(PLAIN_RECORDS)}", "responses": []}
     return {"headline": _headline(statuses), "responses": list(map(_entry, listed))}
 
 
