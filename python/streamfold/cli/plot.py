@@ -98,45 +98,54 @@ def _draw_boxes(axes: Any, measure: _Measure, tallies: list[Tally]) -> None:
 
 
 def _draw_over_time(figure: Any, census: Census, period: timedelta, measures: list[_Measure]) -> None:
-    timeline = _timeline(census, period)
-    starts, tallies = list(timeline), list(timeline.values())
-    middles = [start + period / 2 for start in starts]
+    timeline, dates = _timeline(census, period), require("matplotlib.dates")
+    first, last = min(timeline), max(timeline)
     heights = [2.6, 1.3, *[1.5] * len(measures)]
     figure.set_size_inches(11, 0.7 + sum(heights))
-    failures, responses, *panels = figure.subplots(len(heights), sharex=True, height_ratios=heights)
+    failures, traffic, *panels = figure.subplots(len(heights), sharex=True, height_ratios=heights)
+    days = " to ".join(sorted({first.date().isoformat(), last.date().isoformat()}))
+    bottom = figure.axes[-1]
+    bottom.set(xlim=(first, last + period), xlabel=f"{days} (UTC)")
+    bottom.xaxis.set_major_formatter(dates.ConciseDateFormatter(bottom.xaxis.get_major_locator(), show_offset=False))
+    middles, tallies = [start + period / 2 for start in timeline], list(timeline.values())
     # An outline keeps a bar visible where it is narrower than a pixel.
     bars = {"x": middles, "width": 0.86 * period, "linewidth": 0.4}
-    _title(failures, f"Failed responses, by {census.grouping.by}")
+    _draw_failures(failures, census.grouping.by, bars, tallies)
+    _mark_worst(failures, census, period, max(_shares(tallies, FAILURES)))
+    _draw_traffic(traffic, census.total, bars, tallies)
+    for axes, measure in zip(panels, measures, strict=True):
+        _draw_ranges(axes, measure, middles, tallies)
+    for axes in figure.axes:
+        axes.grid(axis="y", alpha=0.3)
+
+
+def _draw_failures(axes: Any, by: str, bars: dict[str, Any], tallies: list[Tally]) -> None:
+    _title(axes, f"Failed responses, by {by}")
     for at, outcome in enumerate(FAILURES):
         shares, bottoms = _shares(tallies, (outcome,)), _shares(tallies, FAILURES[:at])
         edges = [_COLOURS[outcome] if share else "none" for share in shares]
-        failures.bar(**bars, height=shares, bottom=bottoms, color=_COLOURS[outcome], edgecolor=edges, label=outcome)
-    highest = max(_shares(tallies, FAILURES))
-    failures.set_ylim(0, 1.2 * highest or 1)
-    failures.yaxis.set_major_formatter("{x:g}%")
-    failures.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=len(FAILURES), frameon=False, borderaxespad=0)
-    _mark_worst(failures, census, period, highest)
-    left_out = census.total.responses - sum(tally.responses for tally in tallies)
-    _title(
-        responses, "Responses" + (f" (not drawn: {left_out:,} with no time, or one far from these)" if left_out else "")
-    )
-    colour = _COLOURS["complete"]
-    responses.bar(**bars, height=[tally.responses for tally in tallies], color=colour, edgecolor=colour)
-    responses.yaxis.set_major_locator(require("matplotlib.ticker").MaxNLocator(4, integer=True))
-    responses.yaxis.set_major_formatter("{x:,.0f}")
-    for axes, measure in zip(panels, measures, strict=True):
-        _title(axes, f"{measure.title} ({measure.unit}; median, and p5 to p95)")
-        spreads = [(x, spread) for x, spread in zip(middles, map(measure.spread_of, tallies), strict=True) if spread]
-        lows, medians, highs = ([spread.at(share) for _, spread in spreads] for share in (0.05, 0.5, 0.95))
-        axes.vlines([x for x, _ in spreads], lows, highs, color=_LIGHT, linewidth=2)
-        axes.plot([x for x, _ in spreads], medians, "o", color=_DARK, markersize=4 if len(starts) < 200 else 1.5)
-        axes.set_ylim(bottom=0)
-    for axes in figure.axes:
-        axes.grid(axis="y", alpha=0.3)
-    dates, last = require("matplotlib.dates"), figure.axes[-1]
-    days = " to ".join(sorted({starts[0].date().isoformat(), starts[-1].date().isoformat()}))
-    last.set(xlim=(starts[0], starts[-1] + period), xlabel=f"{days} (UTC)")
-    last.xaxis.set_major_formatter(dates.ConciseDateFormatter(last.xaxis.get_major_locator(), show_offset=False))
+        axes.bar(**bars, height=shares, bottom=bottoms, color=_COLOURS[outcome], edgecolor=edges, label=outcome)
+    axes.set_ylim(0, 1.2 * max(_shares(tallies, FAILURES)) or 1)
+    axes.yaxis.set_major_formatter("{x:g}%")
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=len(FAILURES), frameon=False, borderaxespad=0)
+
+
+def _draw_traffic(axes: Any, total: Tally, bars: dict[str, Any], tallies: list[Tally]) -> None:
+    counts = [tally.responses for tally in tallies]
+    left_out = total.responses - sum(counts)
+    _title(axes, "Responses" + (f" (not drawn: {left_out:,} with no time, or one far from these)" if left_out else ""))
+    axes.bar(**bars, height=counts, color=_COLOURS["complete"], edgecolor=_COLOURS["complete"])
+    axes.yaxis.set_major_locator(require("matplotlib.ticker").MaxNLocator(4, integer=True))
+    axes.yaxis.set_major_formatter("{x:,.0f}")
+
+
+def _draw_ranges(axes: Any, measure: _Measure, middles: list[datetime], tallies: list[Tally]) -> None:
+    _title(axes, f"{measure.title} ({measure.unit}; median, and p5 to p95)")
+    spreads = {time: spread for time, spread in zip(middles, map(measure.spread_of, tallies), strict=True) if spread}
+    lows, medians, highs = ([spread.at(share) for spread in spreads.values()] for share in (0.05, 0.5, 0.95))
+    axes.vlines(list(spreads), lows, highs, color=_LIGHT, linewidth=2)
+    axes.plot(list(spreads), medians, "o", color=_DARK, markersize=4 if len(spreads) < 200 else 1.5)
+    axes.set_ylim(bottom=0)
 
 
 def _timeline(census: Census, period: timedelta) -> dict[datetime, Tally]:
@@ -156,6 +165,10 @@ def _mark_worst(axes: Any, census: Census, period: timedelta, highest: float) ->
         axes.text(0.5, 0.5, "None of these failed", transform=axes.transAxes, ha="center", color="grey")
     elif name:
         text = f"{name}: {share_of(tally.failed, tally.responses)} of {counted(tally.responses, 'response')}"
-        middle, line = _start_of(name) + period / 2, {"arrowstyle": "-", "color": "grey", "shrinkA": 0}
-        top, above_all = (middle, 100 * tally.failed / tally.responses), (middle, 1.1 * highest)
-        axes.annotate(text, top, above_all, ha="center", arrowprops=line, bbox={"color": "white", "pad": 1})
+        middle, height = require("matplotlib.dates").date2num(_start_of(name) + period / 2), 1.1 * highest
+        left, right = axes.get_xlim()
+        if left < middle < right:
+            # The text stands above every bar, on the side that has room for it.
+            side = "left" if middle - left < right - middle else "right"
+            axes.vlines(middle, 100 * tally.failed / tally.responses, height, color="grey", linewidth=1)
+            axes.text(middle, height, text, ha=side, va="bottom", bbox={"color": "white", "pad": 0})
