@@ -121,6 +121,14 @@ def test_all_responses_are_counted_and_the_first_are_listed(port):
     assert len(document["responses"]) == MAX_LISTED
 
 
+def test_the_next_message_grows_no_faster_than_the_upload(port):
+    arguments = {"a": json.loads("[" * 200 + "1," * 2000 + "1" + "]" * 200)}
+    message = {"role": "assistant", "content": "", "tool_calls": [{"function": {"name": "f", "arguments": arguments}}]}
+    [response] = read(port, upload := ndjson({"model": "m", "message": message, "done": True}))["responses"]
+    copied = response["sections"][-1]["exact"]
+    assert (json.loads(copied), len(copied) < 2 * len(upload)) == (message, True)
+
+
 def test_text_is_shown_with_escapes_and_copied_exactly(port):
     [response] = read(port, ndjson({"model": "m", "response": HOSTILE, "done": True}))["responses"]
     [text] = response["sections"]

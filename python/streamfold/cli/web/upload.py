@@ -64,7 +64,7 @@ def _entry(response: Response) -> dict[str, Any]:
     account = account_of(response)
     sections: list[tuple[str, str, str]] = list(account.sections)
     if account.messages:
-        sections.append(("message", "Next message", ",\n".join(as_json(message, 2) for message in account.messages)))
+        sections.append(("message", "Next message", ",\n".join(map(_field_a_line, account.messages))))
     return {
         "status": account.status,
         "summary": account.summary,
@@ -73,3 +73,8 @@ def _entry(response: Response) -> dict[str, Any]:
             {"kind": kind, "title": title, "shown": visible(text), "exact": text} for kind, title, text in sections
         ],
     }
+
+
+def _field_a_line(message: dict[str, Any]) -> str:
+    """Indenting every level would make deeply nested arguments a thousand times larger."""
+    return "{\n" + ",\n".join(f"  {as_json(name)}: {as_json(value)}" for name, value in message.items()) + "\n}"
