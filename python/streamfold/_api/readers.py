@@ -153,17 +153,19 @@ async def _read_async(
         if (chunks := source.async_chunks()) is None:
             decoder.pull_from(source.chunks())
         elif decoder.wants_input():
-            step, as_bytes = decoder.step, source.as_bytes
-            has_begun = is_decoding = False
+            step, is_decoding = decoder.step, False
+            # Until the first bytes have been looked at, no type of chunk can go straight in.
+            ready: type[bytes] | None = None
             try:
                 async for chunk in chunks:
-                    if type(chunk) is not bytes:
-                        chunk = as_bytes(chunk)
-                    if not has_begun and chunk:
-                        has_begun = True
-                        if noise := refusal(chunk):
-                            decoder.push(noise)
-                    if (item := step(chunk)) is not decoder:
+                    if type(chunk) is not ready:
+                        chunk = source.as_bytes(chunk)
+                        if chunk and not ready:
+                            ready = bytes
+                            if noise := refusal(chunk):
+                                decoder.push(noise)
+                    item = step(chunk)
+                    if item is not decoder:
                         yield item
                         continue
                     is_decoding = True
@@ -177,7 +179,7 @@ async def _read_async(
             except Exception as error:
                 if is_decoding:
                     raise
-                for last in source.ending(error, has_begun):
+                for last in source.ending(error, has_begun=bool(ready)):
                     decoder.push(last)
         for item in decoder:
             yield item

@@ -34,21 +34,21 @@ class Report(NamedTuple):
 
 
 def is_cut(error: BaseException) -> bool:
-    if is_a(error, *_TRANSPORT) and not is_a(error, "litellm"):
+    # LiteLLM calls whatever it does not know a connection error, a server's own among them.
+    if is_a(error, "litellm") and (wrapped := _wrapped(error)) and (is_cut(wrapped) or report_in(wrapped)):
+        return is_cut(wrapped)
+    if is_a(error, *_TRANSPORT):
         return not is_a(error, *_HTTP_STATUS) and (not isinstance(error, _MISUSE) or is_a(error, "ssl"))
     # An SDK that parses half a record fails on its JSON.
     if isinstance(error, (json.JSONDecodeError, UnicodeDecodeError)):
         frames = traceback.walk_tb(error.__traceback__)
         return any(frame.f_globals.get("__name__", "").partition(".")[0] in _SDKS for frame, _ in frames)
-    wrapped = _wrapped(error)
-    return wrapped is not None and is_cut(wrapped)
+    return is_a(error, *_SDKS) and error.__cause__ is not None and is_cut(error.__cause__)
 
 
 def _wrapped(error: BaseException) -> BaseException | None:
-    """The error that an SDK's own stands for."""
-    if is_a(error, "litellm"):
-        return getattr(error, "original_exception", None) or error.__cause__ or error.__context__
-    return error.__cause__ if is_a(error, *_SDKS) else None
+    """The error that one of LiteLLM's stands for."""
+    return getattr(error, "original_exception", None) or error.__cause__ or error.__context__
 
 
 def report_in(error: Any) -> Report | None:

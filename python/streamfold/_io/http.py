@@ -61,11 +61,16 @@ def _httpx(response: Any) -> Body:
     def can(method: str) -> bool:
         return response.is_closed or hasattr(response.stream, method)
 
+    # With nothing to decode, `iter_raw` gives the same bytes in half the time.
+    is_raw = not response.is_closed and "content-encoding" not in response.headers
+    chunks, async_chunks = (
+        (response.iter_raw, response.aiter_raw) if is_raw else (response.iter_bytes, response.aiter_bytes)
+    )
     return _body(
         response,
         response.status_code,
-        response.iter_bytes() if can("__iter__") else None,
-        response.aiter_bytes if can("__aiter__") else None,
+        chunks() if can("__iter__") else None,
+        async_chunks if can("__aiter__") else None,
         # Other requests share an HTTP/2 socket.
         find_socket if response.http_version.startswith("HTTP/1") else None,
     )

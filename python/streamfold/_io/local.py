@@ -49,18 +49,18 @@ def of_file(file: Any) -> Body:
     # Its iterator would give lines, whose length asyncio and aiohttp limit.
     if hasattr(file, "__aiter__") or hasattr(file, "__aenter__"):
         return Body(async_chunks=partial(_awaited, getattr(file, "read1", file.read)))
-    if not hasattr(file, "buffer"):
-        if isinstance(file, io.TextIOBase):
-            raise TypeError("a text stream has no bytes to read: pass bytes, or a file opened in binary mode")
-        return _of_binary(file)
-    if not _can_read_beneath(file):
-        return Body(_encoded_again(file), is_stored=file.seekable())
-    return _of_binary(file.buffer, owner=file)
+    if hasattr(file, "buffer") and _can_read_beneath(file):
+        return _of_binary(file.buffer, owner=file)
+    if getattr(file, "encoding", None):
+        return Body(_encoded_again(file), is_stored=_is_stored(file))
+    if isinstance(file, io.TextIOBase):
+        raise TypeError("a text stream has no bytes to read: pass bytes, or a file opened in binary mode")
+    return _of_binary(file)
 
 
 def _of_binary(file: Any, owner: object = None) -> Body:
     """`owner` is the text file around it, which would close it on being dropped."""
-    is_stored = hasattr(file, "seekable") and file.seekable()
+    is_stored = _is_stored(file)
     method, size = getattr(file, "read1", file.read), BLOCK_BYTES if is_stored else _PIPE_BYTES
 
     def read(_kept: object = owner) -> Any:
@@ -69,6 +69,10 @@ def _of_binary(file: Any, owner: object = None) -> Body:
     return Body(
         iter(read, b""), is_stored=is_stored, pipe=(file, read) if not is_stored and _has_number(file) else None
     )
+
+
+def _is_stored(file: Any) -> bool:
+    return hasattr(file, "seekable") and bool(file.seekable())
 
 
 def _has_number(file: Any) -> bool:

@@ -90,6 +90,11 @@ async def _from_async_litellm(stream: Any) -> AsyncIterator[Any]:
 
 
 def _invents_an_end(stream: Any, chunk: Any) -> bool:
-    """When a provider's stream stops without a finish reason, LiteLLM adds a chunk that says `stop`."""
-    has_reason = any(choice.finish_reason for choice in chunk.choices)
-    return has_reason and not (stream.received_finish_reason or getattr(stream, "intermittent_finish_reason", None))
+    """For some providers, LiteLLM ends a stream that stopped without a finish reason by a chunk that says `stop`."""
+    received = ("received_finish_reason", "received_finish_reasons", "intermittent_finish_reason")
+    is_its_own = stream.sent_last_chunk and any(choice.finish_reason for choice in chunk.choices)
+    return (
+        is_its_own
+        and not getattr(stream, "is_mock", False)
+        and not any(getattr(stream, name, None) for name in received)
+    )
