@@ -1,7 +1,8 @@
 //! The native engine: bytes in, values out. It owns no file, socket or thread.
 //!
 //! Imports run one way: `json` ← `framing`, `formats` ← `records` ← `response` ← `log` ← `bindings`.
-//! `python/streamfold/reference` is the plain twin of the five in the middle.
+//! `table`, for plain NDJSON, needs only `json` and `framing`.
+//! `python/streamfold/reference` is the plain twin of all but the first and the last.
 
 #[cfg(any(test, feature = "agreement"))]
 pub mod agreement;
@@ -13,4 +14,5 @@ pub mod json;
 pub mod log;
 pub mod records;
 pub mod response;
+pub mod table;
 pub mod time;

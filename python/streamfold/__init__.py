@@ -50,6 +50,7 @@ __all__ = [
     "iter_responses",
     "iter_sse",
     "scan",
+    "scan_ndjson",
     "stream",
 ]
 
@@ -82,6 +83,7 @@ acollect = _bound.acollect
 stream = _bound.stream
 iter_responses = _bound.iter_responses
 scan = _bound.scan
+scan_ndjson = _bound.scan_ndjson
 
 
 class NDJSONDecoder(_records.NDJSONDecoder, engine=_loaded): ...

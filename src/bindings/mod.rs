@@ -11,19 +11,24 @@ mod records;
 mod response;
 mod shared;
 mod state;
+mod table;
 
 use pyo3::prelude::*;
 
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::arrow::stream::{export_schema, export_stream};
+    use super::arrow::stream::{batch_schema, batch_stream, export_schema, export_stream};
+    #[pymodule_export]
+    use super::arrow::values::batch_values;
     #[pymodule_export]
     use super::decoder::Decoder;
     #[pymodule_export]
     use super::part::{LogPart, Rows};
     #[pymodule_export]
     use super::records::records;
+    #[pymodule_export]
+    use super::table::{columns, fits, survey};
     #[pymodule_export]
     use super::{log::log, response::response};
 }

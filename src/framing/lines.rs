@@ -17,6 +17,28 @@ impl Lines {
         Self { at: Position::START, limit, searched: 0, skipping: false }
     }
 
+    pub fn start_at(&mut self, at: Position) {
+        *self = Self { at, ..Self::new(self.limit) };
+    }
+
+    /// Whether `step` accepts a value of this length, given the two arguments that it passed to `read`.
+    #[inline(always)]
+    pub fn ends_after(bytes: &[u8], length: usize, is_trimmed: bool) -> bool {
+        if is_trimmed { length == bytes.len() } else { matches!(bytes[length..], [b'\n', ..] | [b'\r', b'\n', ..]) }
+    }
+
+    /// A fault for the line that `step` has just accepted, given the bytes that it used.
+    #[cold]
+    pub fn refuse(&self, kind: &'static str, used: &[u8]) -> Box<Fault> {
+        let content = used.strip_suffix(b"\n").unwrap_or(used);
+        let mut line = &used[memchr::memrchr(b'\n', content).map_or(0, |end| end + 1)..];
+        if self.at.offset == line.len() as u64 {
+            line = line.strip_prefix(BOM).unwrap_or(line);
+        }
+        let (line_ends, length) = (u64::from(content.len() < used.len()), line.len() as u64);
+        Fault::new(kind, line, Position { line: self.at.line - line_ends, offset: self.at.offset - length })
+    }
+
     #[inline(always)]
     pub fn step<T>(&mut self, data: &[u8], last: bool, mut read: impl ReadValue<T>) -> Step<Result<T, Box<Fault>>> {
         // The common line needs no search for its end: the value ends there.

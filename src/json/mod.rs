@@ -19,6 +19,6 @@ pub use dump::{dump, dump_string};
 pub use layouts::{Cache, Pattern, Picks, Pin, Plan};
 pub use parse::{Builder, MAX_DEPTH, Parser, Validator};
 pub use path::Path;
-pub use scan::{line, plain_text, same};
+pub use scan::{block, line, literal, plain_text, same};
 pub use tape::{HoleId, Json, NodeId, Parsed};
 pub use token::{ESCAPED, FLOAT, Kind, NON_ASCII, Token};

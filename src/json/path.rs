@@ -24,6 +24,10 @@ impl Path {
         Self { text: names.join(&b'.'), ends: ends.collect(), is_dotted }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.ends.is_empty()
+    }
+
     /// The value in a fully parsed record. `pin` is told of each node that the search relied on, but not of the value.
     pub fn find(&self, json: &Json, pin: &mut impl FnMut(NodeId, Pin)) -> Option<NodeId> {
         self.find_from(0, json, 0, pin)

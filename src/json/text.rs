@@ -55,6 +55,17 @@ pub fn clean(bytes: &[u8]) -> Cow<'_, str> {
     validated(bytes).map_or_else(|| Cow::Owned(mended(bytes)), Cow::Borrowed)
 }
 
+/// Makes valid UTF-8 of decoded strings that lie end to end. No byte moves, as U+FFFD is as long as a surrogate.
+pub fn replace_surrogates(bytes: &mut [u8]) {
+    if validated(bytes).is_none() {
+        for at in 0..bytes.len() {
+            if surrogate(&bytes[at..]).is_some() {
+                char::REPLACEMENT_CHARACTER.encode_utf8(&mut bytes[at..]);
+            }
+        }
+    }
+}
+
 #[cold]
 fn mended(mut bytes: &[u8]) -> String {
     let mut text = String::with_capacity(bytes.len());

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from streamfold._api.base import Bound, Feeder
 from streamfold._api.readers import Reader
@@ -12,8 +12,14 @@ from streamfold._engine import Engine
 from streamfold._engine.decoder import MAX_RECORD_BYTES, Decoder, limits
 from streamfold._engine.records import OnError, OnFault, record_error
 from streamfold._fields import Field, paths_of
+from streamfold._io.kinds import ByteSource
 from streamfold._io.sources import Source
 from streamfold._types import Event
+
+if TYPE_CHECKING:
+    from streamfold._io.paths import Paths
+    from streamfold._tables.records import RecordTable
+    from streamfold._tables.schema import Types
 
 
 def fault_handler(on_error: OnError | None, source: Source | None = None, path: str | None = None) -> OnFault:
@@ -47,7 +53,7 @@ def _path_of(source: Any) -> str | None:
 class RecordsApi(Bound):
     def iter_ndjson(
         self,
-        source: Any,
+        source: ByteSource,
         *,
         fields: Iterable[Field] | None = None,
         max_record_bytes: int = MAX_RECORD_BYTES,
@@ -63,14 +69,14 @@ class RecordsApi(Bound):
         return self._records("ndjson", source, fields, max_record_bytes, on_error)
 
     def iter_sse(
-        self, source: Any, *, max_record_bytes: int = MAX_RECORD_BYTES, on_error: OnError | None = None
+        self, source: ByteSource, *, max_record_bytes: int = MAX_RECORD_BYTES, on_error: OnError | None = None
     ) -> Reader[Event]:
         """Iterate over the Server-Sent Events of `source`. The arguments are those of `iter_ndjson`."""
         return self._records("sse", source, None, max_record_bytes, on_error)
 
     def iter_payloads(
         self,
-        source: Any,
+        source: ByteSource,
         *,
         fields: Iterable[Field] | None = None,
         max_record_bytes: int = MAX_RECORD_BYTES,
@@ -81,6 +87,31 @@ class RecordsApi(Bound):
         The arguments are those of `iter_ndjson`.
         """
         return self._records("payloads", source, fields, max_record_bytes, on_error)
+
+    def scan_ndjson(
+        self,
+        paths: Paths,
+        columns: Iterable[Field] | None = None,
+        types: Types | None = None,
+        threads: int | None = None,
+        on_error: OnError | None = None,
+        *,
+        max_record_bytes: int = MAX_RECORD_BYTES,
+    ) -> RecordTable:
+        """A table with one row for each line of the files, folders and globs of `paths`, in order.
+
+        polars, DuckDB, pyarrow and pandas read it through the Arrow C stream interface. `columns` are paths such as
+        `"http.status"`; without them, every top-level key is one. `types` maps a column to `string`, `int`, `float`,
+        `bool`, `timestamp` or `json`. The other columns' types are inferred from every record, during this call.
+        Reading the table raises at a bad line; with `on_error`, that function gets the error and reading goes on.
+        """
+        from streamfold._io.paths import files_in
+        from streamfold._tables.records import RecordTable
+        from streamfold._tables.schema import request_for
+        from streamfold._tables.stretches import local_file
+
+        request, limit = request_for(columns, types), limits(max_record_bytes)[0]
+        return RecordTable(self._engine, map(local_file, files_in(paths)), request, threads, limit, on_error)
 
     def _records(
         self, framing: str, source: Any, fields: Iterable[Field] | None, max_record_bytes: int, on_error: OnError | None

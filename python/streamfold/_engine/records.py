@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from codecs import BOM_UTF8
 from collections.abc import Callable
 from typing import Protocol
 
 from streamfold import _json
 from streamfold._engine.decoder import Decoder
+from streamfold._engine.tables import TableEngine
 from streamfold._errors import StreamfoldError
 from streamfold._fields import FieldPath
 from streamfold._problems import error_for
@@ -16,12 +18,25 @@ OnFault = Callable[[str, str, bytes, int, int], None]
 
 OnError = Callable[[StreamfoldError], object]
 
+_MAX_LOOKAHEAD = 4096
+_SSE_FIELDS = (b"data:", b"event:", b"id:", b"retry:", b"error:", b":")
 
-class RecordEngine(Protocol):
+
+class RecordEngine(TableEngine, Protocol):
     def records(
         self, framing: str, paths: list[FieldPath] | None, max_record_bytes: int, on_fault: OnFault, /
     ) -> Decoder:
         """A decoder of `ndjson` values, `sse` events or `payloads`. With `paths`, each value gives a tuple."""
+
+
+def looks_like_events(data: bytes | bytearray, is_last: bool) -> bool | None:
+    """Whether input that starts with `data` is SSE; `None` while it is too soon to tell."""
+    start = bytes(data[:_MAX_LOOKAHEAD])
+    first = start.removeprefix(BOM_UTF8).lstrip(b" \t\r\n")
+    if first.startswith(_SSE_FIELDS):
+        return True
+    may_become = BOM_UTF8.startswith(start) or any(field.startswith(first) for field in _SSE_FIELDS)
+    return None if may_become and not is_last and len(start) < _MAX_LOOKAHEAD else False
 
 
 def record_error(

@@ -11,6 +11,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, wait
+from itertools import islice
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -32,10 +33,10 @@ class _Pool:
         self._changed, self._vacancies = threading.Condition(), threads
         self._waiting = deque[tuple[Callable[[], Any], Future[Any]]]()
 
-    def submit(self, job: Callable[[], T]) -> Future[T]:
+    def submit(self, job: Callable[[], T], is_urgent: bool = False) -> Future[T]:
         future: Future[T] = Future()
         with self._changed:
-            self._waiting.append((job, future))
+            self._waiting.insert(0 if is_urgent else len(self._waiting), (job, future))
             self._changed.notify()
             is_vacant = self._vacancies > 0
             self._vacancies -= is_vacant
@@ -87,6 +88,23 @@ def ahead(jobs: Iterable[Callable[[], T]], threads: int) -> Iterator[T]:
                 yield pool.help_until(started.popleft())
         while started:
             yield pool.help_until(started.popleft())
+    finally:
+        pool.cancel()
+
+
+def in_order(lanes: Iterable[Iterator[T]], threads: int, is_last: Callable[[T], bool]) -> Iterator[T]:
+    """The items of one lane after another. Some later lanes work on their first item meanwhile."""
+    pool, started, unstarted = _Pool(threads - 1), deque[tuple[Iterator[T], Future[T]]](), iter(lanes)
+    try:
+        while True:
+            started += ((lane, pool.submit(lane.__next__)) for lane in islice(unstarted, 3 * threads - len(started)))
+            if not started:
+                return
+            lane, future = started.popleft()
+            item = pool.help_until(future)
+            if not is_last(item):
+                started.appendleft((lane, pool.submit(lane.__next__, is_urgent=True)))
+            yield item
     finally:
         pool.cancel()
 

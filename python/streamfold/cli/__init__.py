@@ -15,7 +15,8 @@ _COMMANDS = {
     "inspect": "report on each response in a capture or a log",
     "web": "serve a page on this computer to paste a stream into",
     "stats": "sum up logs by model or by time: outcomes, tokens, speeds and problems",
-    "convert": "write logs as a table, one row a response",
+    "convert": "write logs as a table, one row a response or a record",
+    "check": "validate NDJSON or SSE, and list every bad line",
 }
 
 

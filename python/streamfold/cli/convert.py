@@ -1,89 +1,145 @@
-"""`streamfold convert`: one row a response, as Parquet, JSONL or CSV."""
+"""`streamfold convert`: one row a response, or with `--records` one row a line."""
 
 from __future__ import annotations
 
-import codecs
-import csv
-import re
 import sys
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 from collections.abc import Iterator
-from datetime import datetime
+from contextlib import nullcontext
+from itertools import chain, islice
+from types import SimpleNamespace
 from typing import Any, BinaryIO
 
 import streamfold
+from streamfold._engine.decoder import MAX_RECORD_BYTES
+from streamfold._errors import StreamfoldError
 from streamfold._extras import require
-from streamfold._io.paths import files_in
-from streamfold._tables.columns import COLUMNS, row_of, table_of
+from streamfold._tables.columns import row_of, table_of
 from streamfold._tables.logs import FileRows
+from streamfold._tables.records import RecordTable
 from streamfold._tables.scan import Batches
-from streamfold.cli.files import add_path_arguments, pieces_of, suffix_of, written_whole
-from streamfold.cli.terminal import as_json, one_line
+from streamfold._tables.schema import request_for
+from streamfold._types import Problem
+from streamfold.cli import files
+from streamfold.cli.check import describe
+from streamfold.cli.contents import Contents
+from streamfold.cli.terminal import counted, one_line
+from streamfold.cli.writers import TEXT_WRITERS, write_parquet
 
-_ROW_GROUP_BYTES = 4 * 2**20
-_FORMULA = re.compile(r"[\t\r]|[\s\0]*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+_FORMATS = ("parquet", *TEXT_WRITERS)
+_ROWS_HELD_BACK = 1000
+"""So that input which is refused has mostly put nothing on standard output."""
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("-o", "--output", required=True, metavar="FILE", help="a .parquet, .jsonl or .csv file")
-    add_path_arguments(parser)
+    parser.add_argument(
+        "-o",
+        "--output",
+        required=True,
+        metavar="FILE",
+        help="a .parquet, .jsonl or .csv file, or - for standard output",
+    )
+    parser.add_argument("--format", choices=_FORMATS, help="default: by the file's name, and jsonl for -")
+    parser.add_argument("--records", action="store_true", help="write one row for each line of any NDJSON")
+    parser.add_argument("--columns", metavar="A,B", help="only these; with --records, paths such as http.status")
+    files.add_path_arguments(parser)
 
 
 def run(arguments: Namespace) -> int:
-    writers = {".parquet": _write_parquet, ".jsonl": _write_jsonl, ".csv": _write_csv}
-    write, paths = writers[suffix_of(arguments.output, tuple(writers))], files_in(arguments.paths)
-    with written_whole(arguments.output, paths) as file:
-        statuses = write(pieces_of(paths, arguments.threads), file)
-    faults = [f"{count:,} {status}" for status, count in statuses.most_common() if status != "complete"]
-    total = f"{statuses.total():,} response{'' if statuses.total() == 1 else 's'}"
-    print(
-        f"Wrote {total} to {one_line(arguments.output)}" + (f" ({', '.join(faults)})" if faults else ""),
-        file=sys.stderr,
-    )
-    return 0
+    is_standard, suffixes = arguments.output == files.STANDARD, tuple(f".{name}" for name in _FORMATS)
+    form = arguments.format or ("jsonl" if is_standard else files.suffix_of(arguments.output, suffixes)[1:])
+    if form == "parquet":
+        require("pyarrow.parquet")
+    if is_standard and form != "jsonl" and sys.stdout.isatty():
+        raise ValueError(f"{form} could hold control characters, so it is not written to a terminal; redirect it")
+    columns = None if arguments.columns is None else [name.strip() for name in arguments.columns.split(",")]
+    paths = files.paths_in(arguments.paths)
+    conversion = _Records() if arguments.records else _Responses()
+    with nullcontext(sys.stdout.buffer) if is_standard else files.written_whole(arguments.output, paths) as file:
+        conversion.write(paths, columns, arguments, form, file)
+    sys.stdout.flush()
+    rows, faults = conversion.summary()
+    output = "standard output" if is_standard else one_line(arguments.output)
+    print(f"Wrote {rows} to {output}" + (f" ({faults})" if faults else ""), file=sys.stderr)
+    return int(arguments.records and bool(faults))
 
 
-def _write_parquet(pieces: Iterator[FileRows], file: BinaryIO) -> Counter[str]:
-    arrow, parquet, statuses = require("pyarrow"), require("pyarrow.parquet"), Counter[str]()
-    batches = arrow.RecordBatchReader.from_stream(Batches(streamfold._loaded, table_of(None), pieces))
-    group, size = [], 0
-    with parquet.ParquetWriter(file, batches.schema, compression="zstd") as writer:
-        for batch in batches:
-            statuses.update(batch["status"].to_pylist())
-            group.append(batch)
-            size += batch.nbytes
-            if size >= _ROW_GROUP_BYTES:
-                writer.write_table(arrow.Table.from_batches(group))
-                group, size = [], 0
-        writer.write_table(arrow.Table.from_batches(group, batches.schema))
-    return statuses
+class _Records:
+    def __init__(self) -> None:
+        self._rows = self._bad_lines = 0
+
+    def write(
+        self, paths: list[str], columns: list[str] | None, arguments: Namespace, form: str, file: BinaryIO
+    ) -> None:
+        inputs, request = map(files.file_at, paths), request_for(columns, None)
+        with files.progress(paths, passes=2) as advance:
+            engine, threads = streamfold._loaded, arguments.threads
+            table = RecordTable(engine, inputs, request, threads, MAX_RECORD_BYTES, self._report, advance)
+            try:
+                names = table.column_names()
+            except StreamfoldError as error:
+                raise ValueError(str(error)) from error
+            if form == "parquet":
+                batches = require("pyarrow").RecordBatchReader.from_stream(table)
+                write_parquet(batches.schema, (self._counted(batch, len(batch)) for batch in batches), file)
+            else:
+                TEXT_WRITERS[form](names, (self._counted(row, 1) for row in table.rows()), file)
+        if not names:
+            raise ValueError("no line holds a JSON object with a key, so there is no table to write")
+
+    def _counted(self, item: Any, rows: int) -> Any:
+        self._rows += rows
+        return item
+
+    def _report(self, error: StreamfoldError) -> None:
+        self._bad_lines += 1
+        print(describe(error), file=sys.stderr)
+
+    def summary(self) -> tuple[str, str]:
+        left_out = f"{counted(self._bad_lines, 'bad line')} left out" if self._bad_lines else ""
+        return counted(self._rows, "record"), left_out
 
 
-def _rows(pieces: Iterator[FileRows], statuses: Counter[str]) -> Iterator[dict[str, Any]]:
-    for path, rows, _ in pieces:
-        for response in rows.responses():
-            statuses[response.status] += 1
-            yield row_of(path, response)
+class _Responses:
+    def __init__(self) -> None:
+        self._statuses, self._contents = Counter[str](), Contents()
 
+    def write(
+        self, paths: list[str], columns: list[str] | None, arguments: Namespace, form: str, file: BinaryIO
+    ) -> None:
+        names, pieces = table_of(columns)[0], files.pieces_of(paths, arguments.threads)
+        if form == "parquet":
+            whole = Batches(streamfold._loaded, table_of(None), pieces)
+            batches = require("pyarrow").RecordBatchReader.from_stream(whole)
+            schema = batches.schema.empty_table().select(names).schema
+            write_parquet(schema, (self._noted(batch).select(names) for batch in batches), file)
+            self._refuse_if_no_response()
+        else:
+            rows = self._rows(pieces, names)
+            TEXT_WRITERS[form](names, chain(list(islice(rows, _ROWS_HELD_BACK)), rows), file)
 
-def _write_jsonl(pieces: Iterator[FileRows], file: BinaryIO) -> Counter[str]:
-    statuses = Counter[str]()
-    file.writelines(f"{as_json(row)}\n".encode() for row in _rows(pieces, statuses))
-    return statuses
+    def _rows(self, pieces: Iterator[FileRows], names: list[str]) -> Iterator[Iterator[Any]]:
+        for path, rows, _ in pieces:
+            for response in rows.responses():
+                self._statuses[response.status] += 1
+                self._contents.add(response)
+                yield map(row_of(path, response).__getitem__, names)
+        self._refuse_if_no_response()
 
+    def _noted(self, batch: Any) -> Any:
+        self._statuses.update(batch["status"].to_pylist())
+        if not self._contents.has_format:
+            for row in batch.select(["format", "status", "problems"]).to_pylist():
+                response: Any = SimpleNamespace(**row | {"problems": [Problem(**each) for each in row["problems"]]})
+                self._contents.add(response)
+        return batch
 
-def _write_csv(pieces: Iterator[FileRows], file: BinaryIO) -> Counter[str]:
-    statuses, writer = Counter[str](), csv.writer(codecs.getwriter("utf-8")(file))
-    writer.writerow(COLUMNS)
-    writer.writerows(map(_cell, row.values()) for row in _rows(pieces, statuses))
-    return statuses
+    def _refuse_if_no_response(self) -> None:
+        if reason := self._contents.why_no_response:
+            advice = "For a table of plain records, add --records."
+            raise ValueError(f"no model response in the input: {reason.removesuffix('.')}. {advice}")
 
-
-def _cell(value: Any) -> Any:
-    if isinstance(value, str):
-        # Many readers, and Python 3.10's writer, stop at a NUL.
-        return ("'" + value if _FORMULA.match(value) else value).replace("\0", "\\x00")
-    if isinstance(value, list):
-        return as_json(value) if value else "[]"
-    return value.isoformat() if isinstance(value, datetime) else value
+    def summary(self) -> tuple[str, str]:
+        faults = [f"{count:,} {status}" for status, count in self._statuses.most_common() if status != "complete"]
+        return counted(self._statuses.total(), "response"), ", ".join(faults)

@@ -1,40 +1,73 @@
-"""Reading logs with a progress bar, and writing a result whole or not at all."""
+"""Reading files with a progress bar, and writing a result whole or not at all. `-` is standard input or output."""
 
 from __future__ import annotations
 
 import os
+import signal
 import sys
+import threading
 from argparse import ArgumentParser
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from itertools import chain, groupby
 from typing import BinaryIO
 
 import streamfold
 from streamfold._engine.decoder import MAX_RECORD_BYTES, limits
+from streamfold._io.paths import files_in
 from streamfold._tables import workers
-from streamfold._tables.logs import FileRows, read_logs, size_of
+from streamfold._tables.logs import FileRows, read_logs, read_whole, size_of
+from streamfold._tables.stretches import File, local_file, stream_file
 from streamfold.cli.terminal import console
+
+STANDARD = "-"
 
 
 def add_path_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="+", metavar="PATH", help="a file, a folder or a glob")
+    parser.add_argument("paths", nargs="+", metavar="PATH", help="a file, a folder, a glob, or - for standard input")
     parser.add_argument("--threads", type=int, metavar="N", help="default: every core")
 
 
+def paths_in(patterns: list[str]) -> list[str]:
+    """Each file once, and `-` as it is."""
+    groups = groupby(patterns, lambda pattern: pattern == STANDARD)
+    return list(dict.fromkeys(chain.from_iterable(group if is_kept else files_in(group) for is_kept, group in groups)))
+
+
+def _standard_input() -> nullcontext[BinaryIO]:
+    return nullcontext(sys.stdin.buffer)
+
+
+def file_at(path: str) -> File:
+    return stream_file(path, _standard_input) if path == STANDARD else local_file(path)
+
+
 def pieces_of(paths: list[str], threads: int | None) -> Iterator[FileRows]:
-    pieces = read_logs(streamfold._loaded, paths, workers.count(threads), limits(MAX_RECORD_BYTES))
-    return _with_progress(pieces, sum(map(size_of, paths))) if sys.stderr.isatty() else pieces
-
-
-def _with_progress(pieces: Iterator[FileRows], total: int) -> Iterator[FileRows]:
-    from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn, TransferSpeedColumn
-
-    columns = BarColumn(), DownloadColumn(), TransferSpeedColumn(), TimeRemainingColumn()
-    with Progress(*columns, console=console(stderr=True), transient=True, redirect_stdout=False) as progress:
-        task = progress.add_task("", total=total or None)
+    """The responses of logs."""
+    engine, both, count = streamfold._loaded, limits(MAX_RECORD_BYTES), workers.count(threads)
+    pieces = read_logs(engine, [path for path in paths if path != STANDARD], count, both)
+    if STANDARD in paths:
+        pieces = chain((piece for piece, _ in read_whole(engine, both, STANDARD, _standard_input)), pieces)
+    with progress(paths) as advance:
         for piece in pieces:
             yield piece
-            progress.advance(task, piece.size)
+            advance(piece.size)
+
+
+@contextmanager
+def progress(paths: list[str], passes: int = 1) -> Iterator[Callable[[int], object]]:
+    """A bar on a terminal, and a function to tell it of bytes that have been read."""
+    if not sys.stderr.isatty():
+        yield lambda size: None
+        return
+    from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn, TransferSpeedColumn
+
+    total = 0 if STANDARD in paths else sum(map(size_of, paths))
+    columns = BarColumn(), DownloadColumn(), TransferSpeedColumn(), TimeRemainingColumn()
+    # Lines for the terminal are printed above the bar; any other output is left alone.
+    with Progress(*columns, console=console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
+        task = bar.add_task("", total=total or None)
+        yield lambda size: bar.advance(task, size / passes)
 
 
 def suffix_of(path: str, known: tuple[str, ...]) -> str:
@@ -52,21 +85,51 @@ def written_whole(path: str, inputs: list[str]) -> Iterator[BinaryIO]:
     if os.path.exists(path):
         if not os.path.isfile(path):
             raise ValueError(f"{path} is not a regular file; choose another name")
-        if any(os.path.samefile(path, other) for other in inputs):
+        if any(os.path.samestat(os.stat(path), status) for status in _statuses(inputs)):
             raise ValueError(f"{path} is one of the inputs; choose another name")
     target = os.path.realpath(path)
     draft = os.path.join(os.path.dirname(target), f".streamfold-{os.urandom(6).hex()}")
     try:
-        with open(draft, "xb") as file:
-            with suppress(FileNotFoundError):
-                os.chmod(draft, os.stat(target).st_mode)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, target)
+        with _removed_afterwards(draft):
+            with open(draft, "xb") as file:
+                with suppress(FileNotFoundError):
+                    os.chmod(draft, os.stat(target).st_mode)
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            os.replace(draft, target)
     except OSError as error:
         error.filename = path if error.filename in (None, draft) else error.filename
         raise
-    finally:
+
+
+def _statuses(paths: list[str]) -> Iterator[os.stat_result]:
+    for path in paths:
         with suppress(OSError):
-            os.remove(draft)
+            yield os.stat(sys.stdin.fileno() if path == STANDARD else path)
+
+
+@contextmanager
+def _removed_afterwards(path: str) -> Iterator[None]:
+    """Also when the process is told to end, which by default runs no `finally`."""
+
+    def remove() -> None:
+        with suppress(OSError):
+            os.remove(path)
+
+    def end(number: int, frame: object) -> None:
+        remove()
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+
+    endings = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
+    may_handle = threading.current_thread() is threading.main_thread()
+    handled = [number for number in endings if may_handle and signal.getsignal(number) == signal.SIG_DFL]
+    for number in handled:
+        signal.signal(number, end)
+    try:
+        yield
+    finally:
+        remove()
+        for number in handled:
+            signal.signal(number, signal.SIG_DFL)

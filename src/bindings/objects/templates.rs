@@ -6,6 +6,7 @@ use pyo3::types::PyDict;
 
 use super::Object;
 use super::values::{Values, list, set_item};
+use crate::bindings::decoder::calls;
 use crate::bindings::shared::WITH_SHARED_KEYS;
 use crate::json::{Cache, HoleId, Json, Kind, NodeId, Pin, Plan, Token, same};
 
@@ -42,7 +43,7 @@ impl Base {
         if self.copies == COPIES_BEFORE_SHARED_KEYS {
             // Python code lets other threads run, and they must find the collector as they left it.
             pause.end(py);
-            self.dict = WITH_SHARED_KEYS.get(py)?.call1((&self.dict,))?.extract()?;
+            self.dict = calls::call(WITH_SHARED_KEYS.get(py)?, (&self.dict,))?.extract()?;
         }
         pause.begin(py);
         self.dict.bind(py).copy()

@@ -81,6 +81,10 @@ impl<P: Plan> Cache<P> {
         Self { rest: u32::MAX, ..Self::default() }
     }
 
+    pub fn allow_layouts(&mut self, is_allowed: bool) {
+        self.rest = if is_allowed { 0 } else { u32::MAX };
+    }
+
     /// Readies a used cache for another input, dropping what a huge record made it allocate, and its plan's settings with that.
     pub fn refresh(&mut self) {
         if self.parsed.0.capacity() > 1 << 16 {

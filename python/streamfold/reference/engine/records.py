@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from streamfold._engine.noise import Noise
-from streamfold._engine.records import OnFault
+from streamfold._engine.records import OnFault, looks_like_events
 from streamfold._fields import FieldPath
 from streamfold.reference.engine.decoder import Decoder
 from streamfold.reference.framing import NOTHING, FaultError, Input
-from streamfold.reference.framing.events import Events, Payloads, looks_like_events
+from streamfold.reference.framing.events import Events, Payloads
 from streamfold.reference.framing.lines import Lines
 
 
@@ -27,7 +27,7 @@ class Records:
 
     def step(self) -> Any:
         if self._framer is None:
-            is_events = looks_like_events(self._input)
+            is_events = looks_like_events(self._input.unread, self._input.is_last)
             if is_events is None:
                 return NOTHING
             self._framer = (Payloads if is_events else Lines)(self._input, self._limit)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from streamfold._json import loads, without_marks
-from streamfold.reference.framing import NOTHING, WHITESPACE, FaultError, Input, Position
+from streamfold.reference.framing import NOTHING, WHITESPACE, FaultError, Input
 
 
 class Lines:
@@ -14,6 +14,8 @@ class Lines:
         self._searched = 0
         """How much of the pending line is known to hold no LF."""
         self._is_skipping = False
+        self.latest, self.latest_at = b"", source.at
+        """The line that was taken last."""
 
     def step(self) -> Any:
         source = self._input
@@ -27,15 +29,13 @@ class Lines:
                 self._searched = length
                 break
             self._searched, self._is_skipping = 0, is_refused and not end
-            number, offset, line = source.line, source.offset, source.take(length)
+            self.latest_at, self.latest = source.at, source.take(length)
             source.line += end > 0
             if is_refused and not was_refused:
-                raise FaultError("record_too_large", b"", Position(number, offset))
-            if not is_refused and (value := without_marks(line)).strip(WHITESPACE):
+                raise FaultError("record_too_large", b"", self.latest_at)
+            if not is_refused and (value := without_marks(self.latest)).strip(WHITESPACE):
                 try:
                     return loads(value)
                 except ValueError:
-                    raise FaultError(
-                        "unreadable" if end else "unreadable_end", line, Position(number, offset)
-                    ) from None
+                    raise FaultError("unreadable" if end else "unreadable_end", self.latest, self.latest_at) from None
         return NOTHING

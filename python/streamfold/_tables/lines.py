@@ -1,0 +1,147 @@
+"""Runs an engine's table readers over the stretches of files, on several threads and in order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+from typing import Any, NamedTuple
+
+from streamfold._engine import Engine
+from streamfold._engine.records import OnError, record_error
+from streamfold._engine.tables import TableReader
+from streamfold._errors import StreamfoldError
+from streamfold._io import files
+from streamfold._io.sources import interruption_for
+from streamfold._json import dumps, loads, without_marks
+from streamfold._tables import workers
+from streamfold._tables.schema import Request, Schema
+from streamfold._tables.stretches import File, Stretch, blocks_in, stretches_of
+
+STEP_BYTES = 4 * 2**20
+"""How much of a plain file one job reads."""
+MAX_PIECE_BYTES = 16 * 2**20
+_MAX_PIECE_FAULTS = 1000
+_KINDS_OF_VALUE = {str: "a string", int: "an integer", float: "a float", bool: "a boolean", list: "a list"}
+
+
+class Fault(NamedTuple):
+    kind: str
+    record: bytes
+    line: int
+    """Counted from the start of its stretch."""
+    offset: int
+    detail: str = ""
+
+
+class Piece(NamedTuple):
+    """What a stretch gave, or some of that."""
+
+    stretch: Stretch
+    result: Any
+    faults: list[Fault]
+    size: int
+    """How many more of the file's own bytes have been read."""
+    line_count: int | None
+    """Of the whole stretch, on its last piece."""
+
+
+class Pass:
+    """One reading of files: a survey for a request, or with a schema the batches."""
+
+    def __init__(
+        self, engine: Engine, request: Request, schema: Schema | None, limit: int, on_error: OnError | None
+    ) -> None:
+        self._engine, self._request, self._schema, self._limit = engine, request, schema, limit
+        self._on_error = on_error
+        self._spare_readers: list[TableReader] = []
+        """They keep the layouts that they have learnt."""
+
+    def new_reader(self) -> TableReader:
+        if self._schema:
+            return self._engine.columns(*self._schema, self._limit)
+        return self._engine.survey(*self._request, self._limit)
+
+    def over(self, inputs: Iterable[File], threads: int, advance: Callable[[int], object] = int) -> Iterator[Any]:
+        """The results in order. `advance` is told of the bytes that have been read."""
+        stretches = (stretch for file in inputs for stretch in stretches_of(file, STEP_BYTES))
+        lines_before = 0
+        for piece in workers.in_order(map(self.read, stretches), threads, lambda piece: piece.line_count is not None):
+            lines_before *= piece.stretch.start > 0
+            yield piece.result
+            self.report(piece, lines_before)
+            lines_before += piece.line_count or 0
+            advance(piece.size)
+
+    def read(self, stretch: Stretch) -> Iterator[Piece]:
+        try:
+            reader = self._spare_readers.pop()
+        except IndexError:
+            reader = self.new_reader()
+        faults: list[Fault] = []
+        sizes: list[int] = []
+        for fault in _feed(reader, stretch, sizes.append):
+            if fault:
+                faults.append(fault)
+                if not self._on_error:
+                    break
+            if not fault or len(faults) == _MAX_PIECE_FAULTS:
+                yield Piece(stretch, reader.take(), faults, sum(sizes), None)
+                faults, sizes[:] = [], []
+        last = Piece(stretch, reader.take(), faults, sum(sizes), reader.line_count())
+        self._spare_readers.append(reader)
+        yield last
+
+    def report(self, piece: Piece, lines_before: int | None) -> None:
+        """Raises for a piece's first bad line, or gives each to `on_error`."""
+        if self._on_error is ignore:
+            return
+        for fault in piece.faults:
+            error = self._error(fault, lines_before, piece.stretch.file.label)
+            if self._on_error is None:
+                raise error
+            self._on_error(error)
+
+    def _error(self, fault: Fault, lines_before: int | None, path: str) -> StreamfoldError:
+        kind, detail = self._why_unfit(fault.record) if fault.kind == "unfit_value" else (fault.kind, fault.detail)
+        line = None if lines_before is None else lines_before + fault.line
+        return record_error(kind, detail, fault.record, line, fault.offset, path)
+
+    def _why_unfit(self, line: bytes) -> tuple[str, str]:
+        record = loads(without_marks(line))
+        if self._request.is_whole and not isinstance(record, dict):
+            return "not_an_object", ""
+        for path, kind in zip(*self._request, strict=True):
+            if kind and not self._engine.fits(kind, dumps(value := path.find(record)).encode(errors="replace")):
+                found = _KINDS_OF_VALUE.get(type(value), "an object")
+                return "unfit_value", f"{str(path)!r} holds {found} that is no {kind}"
+        return "unfit_value", "the file has changed since its types were inferred"
+
+
+def _feed(reader: TableReader, stretch: Stretch, count: Callable[[int], object]) -> Iterator[Fault | None]:
+    """Gives each bad line, and `None` when a piece is due. `count` is told of the file's own bytes as they are read."""
+
+    def counted(block: bytes) -> bytes:
+        count(len(block))
+        return block
+
+    reader.start_at(offset := stretch.start)
+    try:
+        with stretch.file.open() as read:
+            offset, end = stretch.extent(read)
+            reader.start_at(piece_start := offset)
+            blocks = map(counted, blocks_in(read, offset, end))
+            for block in chain(blocks if stretch.end else files.decoded(blocks), [None]):
+                reader.push(block)
+                while stop := reader.read():
+                    yield None if stop[0] == "full" else Fault(*stop)
+                offset += len(block or b"")
+                if offset - piece_start >= MAX_PIECE_BYTES:
+                    piece_start = offset
+                    yield None
+    except (OSError, files.DecodingError) as error:
+        noise = interruption_for(error)
+        yield Fault(noise.kind, b"", reader.line_count() + 1, offset, noise.detail)
+
+
+def ignore(error: StreamfoldError) -> None:
+    """The `on_error` of a survey whose bad lines a later pass will report."""

@@ -1,0 +1,79 @@
+"""A table of the records in NDJSON files, offered through the Arrow C stream interface."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from streamfold._engine import Engine
+from streamfold._engine.records import OnError
+from streamfold._errors import StreamfoldError
+from streamfold._tables import workers
+from streamfold._tables.lines import Pass, ignore
+from streamfold._tables.schema import Inference, Request, Schema
+from streamfold._tables.stretches import File, stored
+
+
+class RecordTable:
+    """One row a line. Hand it to polars, DuckDB, pyarrow or pandas; each use reads the same bytes anew."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        files: Iterable[File],
+        request: Request,
+        threads: int | None,
+        limit: int,
+        on_error: OnError | None,
+        advance: Callable[[int], object] = int,
+    ) -> None:
+        """`advance` is told of the bytes that have been read, in the survey too."""
+        self._engine, self._request, self._limit, self._on_error = engine, request, limit, on_error
+        self._files, self._threads, self._advance = list(files), workers.count(threads), advance
+        self._outcome: Schema | StreamfoldError
+        try:
+            self._outcome = self._infer()
+        except StreamfoldError as error:
+            # Content is judged when the table is read, whether or not a survey has met it first.
+            self._outcome = error
+
+    def _infer(self) -> Schema:
+        inference = Inference(self._request)
+        if not all(self._request.types):
+            self._files = list(map(stored, self._files))
+            survey = Pass(self._engine, self._request, None, self._limit, ignore if self._on_error else None)
+            for shapes in survey.over(self._files, self._threads, self._advance):
+                inference.add(shapes)
+        return inference.schema()
+
+    def _schema(self) -> Schema:
+        if isinstance(self._outcome, StreamfoldError):
+            raise copy.copy(self._outcome)
+        return self._outcome
+
+    def _pass(self) -> Pass:
+        return Pass(self._engine, self._request, self._schema(), self._limit, self._on_error)
+
+    def column_names(self) -> list[str]:
+        return [column.name for column in self._schema().top_columns]
+
+    def _batches(self) -> Iterator[Any]:
+        return self._pass().over(self._files, self._threads, self._advance)
+
+    def rows(self) -> Iterator[tuple[Any, ...]]:
+        """As Python values, for a table without timestamps."""
+        for batch in self._batches():
+            yield from zip(*self._engine.batch_values(batch), strict=True)
+
+    def __arrow_c_schema__(self) -> object:
+        return self._engine.batch_schema(self._pass().new_reader().take())
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self._engine.batch_stream(self._pass().new_reader().take(), self._batches())
+
+    def __repr__(self) -> str:
+        content = (
+            f"columns={self.column_names()}" if isinstance(self._outcome, Schema) else f"error={self._outcome.kind!r}"
+        )
+        return f"RecordTable(files={len(self._files)}, {content})"

@@ -1,0 +1,89 @@
+"""`streamfold check`: every bad line of NDJSON or SSE."""
+
+from __future__ import annotations
+
+import sys
+from argparse import ArgumentParser, Namespace
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext, suppress
+from itertools import tee
+
+import streamfold
+from streamfold._engine.decoder import MAX_RECORD_BYTES
+from streamfold._engine.records import OnError, looks_like_events
+from streamfold._errors import StreamfoldError
+from streamfold._io import files
+from streamfold._tables import workers
+from streamfold._tables.lines import Pass
+from streamfold._tables.schema import Request
+from streamfold._tables.stretches import File, blocks_in
+from streamfold.cli.files import add_path_arguments, file_at, paths_in, progress
+from streamfold.cli.terminal import counted, one_line
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_path_arguments(parser)
+
+
+def describe(error: StreamfoldError) -> str:
+    return one_line(f"{error.path}:{error.line}: {error.args[0]}")
+
+
+def run(arguments: Namespace) -> int:
+    paths, threads, bad_lines = paths_in(arguments.paths), workers.count(arguments.threads), 0
+
+    def report(error: StreamfoldError) -> None:
+        nonlocal bad_lines
+        bad_lines += 1
+        print(describe(error))
+
+    validation = Pass(streamfold._loaded, Request([], []), None, MAX_RECORD_BYTES, report)
+    try:
+        with progress(paths) as advance:
+            for file in map(file_at, paths):
+                with file.open() as read:
+                    is_events, blocks = _with_framing(blocks_in(read, 0, file.size))
+                    if is_events:
+                        _check_events(file.label, blocks, report, advance)
+                    else:
+                        deque(validation.over([file if file.size else _rest_of(file, blocks)], threads, advance), 0)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        return 1
+    verdict = counted(bad_lines, "bad line") if bad_lines else "No bad line"
+    print(f"{verdict} in {counted(len(paths), 'file')}", file=sys.stderr)
+    return int(bad_lines > 0)
+
+
+def _with_framing(blocks: Iterator[bytes]) -> tuple[bool, Iterator[bytes]]:
+    """Whether the blocks hold SSE, and all of them again."""
+    first, again = tee(blocks)
+    start = b""
+    with suppress(files.DecodingError):
+        for block in files.decoded(first):
+            if looks_like_events(start := start + block, is_last=False) is not None:
+                break
+    return bool(looks_like_events(start, is_last=True)), again
+
+
+def _rest_of(pipe: File, blocks: Iterator[bytes]) -> File:
+    return pipe._replace(open=lambda: nullcontext(lambda offset, size: next(blocks, b"")))
+
+
+def _check_events(path: str, blocks: Iterator[bytes], report: OnError, advance: Callable[[int], object]) -> None:
+    """An event's data may be any text, until the stream shows that it carries JSON."""
+    has_json = False
+
+    def report_unless_text(error: StreamfoldError) -> None:
+        if has_json or error.kind != "invalid_json" or (error.record or b"").lstrip().startswith(b"{"):
+            error.path = path
+            report(error)
+
+    def counted_blocks() -> Iterator[bytes]:
+        for block in blocks:
+            yield block
+            advance(len(block))
+
+    for value in streamfold.iter_payloads(counted_blocks(), on_error=report_unless_text):
+        has_json = has_json or isinstance(value, dict)

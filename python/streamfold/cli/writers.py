@@ -1,0 +1,55 @@
+"""Writes a table as Parquet, JSONL or CSV."""
+
+from __future__ import annotations
+
+import codecs
+import csv
+import re
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
+from typing import Any, BinaryIO
+
+from streamfold._extras import require
+from streamfold.cli.terminal import as_json
+
+_ROW_GROUP_BYTES = 4 * 2**20
+_FORMULA = re.compile(r"[\t\r]|[\s\0]*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+
+Rows = Iterable[Iterable[Any]]
+
+
+def write_parquet(schema: Any, batches: Iterable[Any], file: BinaryIO) -> None:
+    arrow, parquet = require("pyarrow"), require("pyarrow.parquet")
+    group, size = [], 0
+    with parquet.ParquetWriter(file, schema, compression="zstd") as writer:
+        for batch in batches:
+            group.append(batch)
+            size += batch.nbytes
+            if size >= _ROW_GROUP_BYTES:
+                writer.write_table(arrow.Table.from_batches(group))
+                group, size = [], 0
+        writer.write_table(arrow.Table.from_batches(group, schema))
+
+
+def _write_jsonl(names: Sequence[str], rows: Rows, file: BinaryIO) -> None:
+    file.writelines(f"{as_json(dict(zip(names, row, strict=True)))}\n".encode() for row in rows)
+
+
+def _write_csv(names: Sequence[str], rows: Rows, file: BinaryIO) -> None:
+    writer = csv.writer(codecs.getwriter("utf-8")(file))
+    writer.writerow(map(_cell, names))
+    writer.writerows(map(_cell, row) for row in rows)
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, str):
+        # Many readers, and Python 3.10's writer, stop at a NUL.
+        return ("'" + value if _FORMULA.match(value) else value).replace("\0", "\\x00")
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, (list, dict)):
+        return as_json(value) if value else str(value)
+    return value.isoformat() if isinstance(value, datetime) else value
+
+
+TEXT_WRITERS: dict[str, Callable[[Sequence[str], Rows, BinaryIO], None]] = {"jsonl": _write_jsonl, "csv": _write_csv}

@@ -1,0 +1,196 @@
+//! Finds out which kinds of value stand at each place in the records. `_tables/schema.py` makes types of them.
+//!
+//! Once a layout has been seen, only its holes can bring news, and of those only the ones not held to strings.
+
+use hashlink::LinkedHashMap;
+
+use super::column::{Type, exact_float, integer};
+use super::reader::Sink;
+use crate::json::{FLOAT, HoleId, Json, Kind, NodeId, Parsed, Picks, Token};
+
+const MAX_KEYS: usize = 1000;
+const MAX_COLUMNS: usize = 10_000;
+const MAX_DEPTH: usize = 32;
+/// After this many, shared Python gets the chance to give up on a column.
+const MAX_SHAPES: usize = 50_000;
+/// An integer of this many characters is exact as a float.
+const MAX_SMALL_INTEGER: usize = 15;
+
+/// The bits of `Shape::seen`, as in `Seen` of `_engine/tables.py`.
+mod seen {
+    pub const NULL: u16 = 1;
+    pub const BOOL: u16 = 2;
+    pub const INT: u16 = 4;
+    pub const FLOAT: u16 = 8;
+    pub const STRING: u16 = 16;
+    pub const LIST: u16 = 32;
+    pub const OBJECT: u16 = 64;
+    pub const HUGE: u16 = 128;
+    pub const INEXACT: u16 = 256;
+    pub const TOO_LARGE: u16 = 512;
+}
+
+/// What stood at one place. Shapes are known by their place in a survey's list.
+#[derive(Default, Debug, PartialEq)]
+pub struct Shape {
+    pub seen: u16,
+    pub fields: LinkedHashMap<Vec<u8>, usize>,
+    pub items: Option<usize>,
+    /// 0 for the record itself, and 1 for a column.
+    depth: usize,
+}
+
+#[inline(always)]
+fn seen_in(token: Token) -> u16 {
+    match token.kind() {
+        Kind::Number if token.raw().len() > MAX_SMALL_INTEGER && token.flags() & FLOAT == 0 => {
+            let huge = if integer(token).is_none() { seen::HUGE } else { 0 };
+            seen::INT | huge | if exact_float(token).is_none() { seen::INEXACT } else { 0 }
+        }
+        Kind::Number if token.flags() & FLOAT == 0 => seen::INT,
+        Kind::Number => seen::FLOAT,
+        Kind::String => seen::STRING,
+        Kind::True | Kind::False => seen::BOOL,
+        Kind::Null => seen::NULL,
+        Kind::Array => seen::LIST,
+        Kind::Object => seen::OBJECT,
+    }
+}
+
+/// The holes to look at, each with its shape.
+type Watched = Vec<(HoleId, usize)>;
+
+pub struct Survey {
+    /// For each path, the type that its values must fit; `None` if they are to be surveyed.
+    types: Vec<Option<Type>>,
+    has_types: bool,
+    /// Whether the first path leads to the record itself, which must then be an object.
+    is_whole: bool,
+    /// First one for each path, and then those inside them.
+    shapes: Vec<Shape>,
+    parsed: Parsed,
+}
+
+impl Survey {
+    pub fn new(types: Vec<Option<Type>>, is_whole: bool) -> Self {
+        let shape = |path| Shape { depth: usize::from(path > 0 || !is_whole), ..Shape::default() };
+        let (shapes, has_types) = ((0..types.len()).map(shape).collect(), types.iter().any(Option::is_some));
+        Self { types, has_types, is_whole, shapes, parsed: Parsed::default() }
+    }
+
+    pub fn path_count(&self) -> usize {
+        self.types.len()
+    }
+
+    /// Gives up the shapes. Steps that were worked out before must be forgotten.
+    pub fn take(&mut self) -> Vec<Shape> {
+        let empty = Self::new(self.types.clone(), self.is_whole);
+        std::mem::replace(self, empty).shapes
+    }
+
+    fn note(&mut self, json: &Json, node: NodeId, shape: usize, watched: &mut Watched) {
+        if json.is_hole(node) {
+            let is_string = json.kind(node) == Kind::String && !json.takes_any(node);
+            watched.extend((!is_string).then(|| (json.hole_of(node), shape)));
+            return self.note_token(json.filling(json.hole_of(node)), shape);
+        }
+        if !self.mark(json.token(node), shape) {
+            return;
+        }
+        if json.kind(node) == Kind::Array {
+            for item in json.children(node) {
+                let items = self.shapes[shape].items.unwrap_or_else(|| self.new_child(shape));
+                self.shapes[shape].items = Some(items);
+                self.note(json, item, items, watched);
+            }
+            return;
+        }
+        for (key, value) in json.distinct_members(node) {
+            let Some(field) = self.field(shape, &json.string(key)) else { return };
+            self.note(json, value, field, watched);
+        }
+    }
+
+    #[inline(always)]
+    fn note_token(&mut self, token: Token, shape: usize) {
+        if self.mark(token, shape) {
+            self.note_container(token.raw(), shape);
+        }
+    }
+
+    #[inline(never)]
+    fn note_container(&mut self, raw: &[u8], shape: usize) {
+        let mut parsed = std::mem::take(&mut self.parsed);
+        self.note(&parsed.prefix(raw, false).expect("the layout has validated it"), 0, shape, &mut Vec::new());
+        self.parsed = parsed;
+    }
+
+    /// Notes the value's own kind, and says whether what is inside it matters.
+    #[inline(always)]
+    fn mark(&mut self, token: Token, shape: usize) -> bool {
+        let (shape, kind) = (&mut self.shapes[shape], seen_in(token));
+        shape.seen |= kind;
+        if !token.kind().is_container() {
+            return false;
+        }
+        shape.seen |= if shape.depth > MAX_DEPTH { seen::TOO_LARGE } else { 0 };
+        shape.seen & !seen::NULL == kind
+    }
+
+    /// `None` if the key is one too many.
+    fn field(&mut self, object: usize, key: &[u8]) -> Option<usize> {
+        let Shape { fields, depth, seen, .. } = &mut self.shapes[object];
+        if let Some(&field) = fields.get(key) {
+            return Some(field);
+        }
+        if fields.len() == if *depth == 0 { MAX_COLUMNS } else { MAX_KEYS } {
+            *seen |= seen::TOO_LARGE;
+            return None;
+        }
+        let field = self.new_child(object);
+        self.shapes[object].fields.insert(key.to_vec(), field);
+        Some(field)
+    }
+
+    fn new_child(&mut self, parent: usize) -> usize {
+        self.shapes.push(Shape { depth: self.shapes[parent].depth + 1, ..Shape::default() });
+        self.shapes.len() - 1
+    }
+
+    fn fits(&self, json: &Json, nodes: &[Option<NodeId>]) -> bool {
+        let mut typed = self.types.iter().zip(nodes).filter_map(|(&kind, &node)| kind.zip(node));
+        typed.all(|(kind, node)| kind.fits(json.token(node)))
+    }
+
+    #[inline(never)]
+    fn note_all(&mut self, json: &Json, nodes: &[Option<NodeId>]) -> Watched {
+        let mut watched = Vec::new();
+        for (path, node) in nodes.iter().enumerate() {
+            if let (&Some(node), None) = (node, self.types[path]) {
+                self.note(json, node, path, &mut watched);
+            }
+        }
+        watched
+    }
+}
+
+impl Sink for Survey {
+    type Steps = Watched;
+
+    #[inline(always)]
+    fn add(&mut self, json: &Json, picks: &mut Picks<Watched>) -> bool {
+        // A bad line leaves no trace in the schema.
+        if self.is_whole && json.kind(0) != Kind::Object || self.has_types && !self.fits(json, &picks.nodes) {
+            return false;
+        }
+        match &picks.steps {
+            Some(watched) => watched.iter().for_each(|&(hole, shape)| self.note_token(json.filling(hole), shape)),
+            None => picks.steps = Some(self.note_all(json, &picks.nodes)),
+        }
+        true
+    }
+
+    fn is_full(&self) -> bool {
+        self.shapes.len() >= self.path_count() + MAX_SHAPES
+    }
+}
