@@ -12,7 +12,10 @@ import time
 
 import pytest
 
-from commands import HOSTILE, chat, ndjson, run  # noqa: F401
+import commands
+from commands import HOSTILE, chat, ndjson
+
+run = commands.run
 
 RECORDS = [{"n": 1, "http": {"status": 200}, "=x": "=1"}, {"n": 2.5, "ok": True, "http": {"path": "\ud800"}}]
 ROWS = [
@@ -47,20 +50,20 @@ def given(request, tmp_path, monkeypatch):
         ('data: {"a"\n\ndata: {"a":1}\n\nstray\n\ndata: oops\n\ndata: {', [1, 5, 7, 9]),
     ],
 )
-def test_check_lists_each_bad_line(run, given, text, bad_lines):  # noqa: F811
+def test_check_lists_each_bad_line(run, given, text, bad_lines):
     status, output, errors = run("check", name := given(text))
     assert [line.split(": ")[0] for line in output.splitlines()] == [f"{name}:{number}" for number in bad_lines]
     assert (status, errors.split()[0]) == (bool(bad_lines), str(len(bad_lines) or "No"))
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="such a name is not allowed")
-def test_check_keeps_a_name_as_text(run, tmp_path):  # noqa: F811
+def test_check_keeps_a_name_as_text(run, tmp_path):
     (tmp_path / HOSTILE.replace("/", "")).write_text(HOSTILE)
     status, output, _ = run("check", tmp_path)
     assert (status, output.rstrip("\n").isprintable()) == (1, True)
 
 
-def test_records_as_jsonl_and_csv(run, given):  # noqa: F811
+def test_records_as_jsonl_and_csv(run, given):
     status, output, errors = run("convert", "--records", given(ndjson(*RECORDS)), "-o", "-")
     assert (status, list(map(json.loads, output.splitlines())), "2 records" in errors) == (0, ROWS, True)
     run("convert", "--records", "--columns", "=x, http.status,ok", given(ndjson(*RECORDS)), "-o", "out.csv")
@@ -68,7 +71,7 @@ def test_records_as_jsonl_and_csv(run, given):  # noqa: F811
         assert list(csv.reader(file)) == [["'=x", "http.status", "ok"], ["'=1", "200", ""], ["", "", "true"]]
 
 
-def test_records_as_parquet_without_their_bad_lines(run, given):  # noqa: F811
+def test_records_as_parquet_without_their_bad_lines(run, given):
     parquet = pytest.importorskip("pyarrow.parquet")
     status, _, errors = run("convert", "--records", name := given("oops\n" + ndjson(*RECORDS)), "-o", "out.parquet")
     assert (status, parquet.read_table("out.parquet").to_pylist()) == (1, ROWS)
@@ -85,14 +88,14 @@ def test_records_as_parquet_without_their_bad_lines(run, given):  # noqa: F811
         (ndjson(*RECORDS), ["--records", "--columns", "m"], "no record has the column 'm'"),
     ],
 )
-def test_the_wrong_kind_of_input_is_refused(run, given, output, text, options, message):  # noqa: F811
+def test_the_wrong_kind_of_input_is_refused(run, given, output, text, options, message):
     if output.endswith("parquet"):
         pytest.importorskip("pyarrow")
     status, written, errors = run("convert", *options, given(text), "-o", output)
     assert (status, written, message in errors, set(os.listdir()) - {"log"}) == (2, "", True, set())
 
 
-def test_chosen_columns_of_responses(run, given):  # noqa: F811
+def test_chosen_columns_of_responses(run, given):
     status, output, _ = run("convert", "--columns", "text,id", given(chat(1)), "-o", "-")
     assert (status, output) == (0, '{"text": "answer 1", "id": "r1"}\n')
 
