@@ -179,7 +179,7 @@ def _in_a_shell(line):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a Unix shell")
-@pytest.mark.parametrize("command", ["inspect", "stats"])
+@pytest.mark.parametrize("command", ["inspect", "stats", "check", "convert -o -"])
 def test_closed_standard_streams(command):
     assert _in_a_shell(command + " - <&-") == (2, "", "streamfold: standard input is closed; name a file to read\n")
     status, _, errors = _in_a_shell(command + " {} <&- >&-")
@@ -188,7 +188,7 @@ def test_closed_standard_streams(command):
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
-@pytest.mark.parametrize("command", ["inspect", "inspect --json", "stats"])
+@pytest.mark.parametrize("command", ["inspect", "inspect --json", "stats", "convert -o -"])
 def test_a_full_disk_is_named_once(command):
     assert _in_a_shell(command + " {} >/dev/full") == (2, "", "streamfold: [Errno 28] No space left on device\n")
 

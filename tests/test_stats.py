@@ -1,5 +1,8 @@
+import gzip
+import io
 import json
 import shlex
+import sys
 
 import pytest
 
@@ -141,6 +144,11 @@ def test_input_without_a_response_is_refused(run, tmp_path):
     (path := tmp_path / "app.log").write_text(ndjson({"user": 1}))
     status, out, errors = run("stats", path, "--json")
     assert (status, out, "streamfold check" in errors, "convert --records" in errors) == (2, "", True, True)
+
+
+def test_standard_input(stats, day, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(day.read_bytes()))))
+    assert stats("-") == stats(day)
 
 
 def test_the_number_of_rows_is_bounded(run, stats, day, tmp_path, monkeypatch):

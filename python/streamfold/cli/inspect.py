@@ -13,10 +13,10 @@ import streamfold
 from streamfold import Response, StreamfoldError
 from streamfold._engine.decoder import MAX_RECORD_BYTES, limits
 from streamfold._engine.noise import Noise
-from streamfold._io.paths import files_in
 from streamfold._io.sources import Source
 from streamfold._tables.logs import label_of, read_logs
 from streamfold.cli.contents import PLAIN_RECORDS, Contents, with_advice
+from streamfold.cli.files import STANDARD, paths_in
 from streamfold.cli.paste import read_paste
 from streamfold.cli.selection import Selection, add_selection_arguments, add_status_arguments
 from streamfold.cli.terminal import as_json, complain, console, visible
@@ -34,7 +34,11 @@ Show = Callable[[str, Response], bool]
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "paths", nargs="*", default=["-"], metavar="PATH", help="a file, a folder or a glob; default: a pipe or a paste"
+        "paths",
+        nargs="*",
+        default=[STANDARD],
+        metavar="PATH",
+        help="a file, a folder or a glob; default: a pipe or a paste",
     )
     form = parser.add_mutually_exclusive_group()
     form.add_argument("--json", action="store_true", help="print every field, one response a line")
@@ -44,8 +48,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    paths = arguments.paths if arguments.paths == ["-"] else files_in(arguments.paths)
-    selection, text = Selection(arguments), _TextPrinter()
+    paths, selection, text = paths_in(arguments.paths), Selection(arguments), _TextPrinter()
     show: Show
     if arguments.json or arguments.messages or arguments.text:
         show = _json if arguments.json else _messages if arguments.messages else text.show
@@ -90,7 +93,7 @@ def _responses(batches: Batches, passed_over: set[str], is_choosing: bool) -> It
 
 def _batches(paths: list[str], preview: Preview) -> Batches:
     """Files are read as `stats` reads them, a rotated set as one log, so that both see the same responses."""
-    for are_files, group in groupby(paths, lambda path: path != "-" and os.path.isfile(path)):
+    for are_files, group in groupby(paths, lambda path: path != STANDARD and os.path.isfile(path)):
         if are_files:
             for piece in read_logs(streamfold._loaded, list(group), 1, limits(MAX_RECORD_BYTES)):
                 yield piece.path, piece.rows.responses()
@@ -100,7 +103,7 @@ def _batches(paths: list[str], preview: Preview) -> Batches:
 
 
 def _from_pipe(path: str, preview: Preview) -> Iterator[list[Response]]:
-    source = Source(path if path != "-" else read_paste() if sys.stdin.isatty() else sys.stdin.buffer)
+    source = Source(path if path != STANDARD else read_paste() if sys.stdin.isatty() else sys.stdin.buffer)
     log = streamfold._loaded.log(limits(MAX_RECORD_BYTES))
     for number, chunk in enumerate(chain(source.chunks(), [None])):
         if number == 0:

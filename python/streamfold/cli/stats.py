@@ -9,10 +9,9 @@ from fractions import Fraction
 from typing import Any
 
 from streamfold._extras import require
-from streamfold._io.paths import files_in
 from streamfold.cli.census import Census, others_name, take_census
 from streamfold.cli.contents import PLAIN_RECORDS, with_advice
-from streamfold.cli.files import add_path_arguments, pieces_of, suffix_of, written_whole
+from streamfold.cli.files import add_path_arguments, paths_in, pieces_of, suffix_of, written_whole
 from streamfold.cli.grouping import CHOICES, grouping_by
 from streamfold.cli.selection import Selection, add_selection_arguments, where_option
 from streamfold.cli.tally import Tally, share_of
@@ -44,7 +43,7 @@ def _percent(text: str) -> Fraction:
 
 
 def run(arguments: Namespace) -> int:
-    paths, selection = files_in(arguments.paths), Selection(arguments)
+    paths, selection = paths_in(arguments.paths), Selection(arguments)
     with ExitStack() as stack:
         # A wrong call is refused before the long read.
         if arguments.plot:
