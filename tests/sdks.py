@@ -15,6 +15,7 @@ import pytest
 HELLO = [{"role": "user", "content": "Say hello."}]
 _SETTINGS = {
     "no_proxy": "*",
+    **dict.fromkeys(["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "OLLAMA_API_KEY"], "dummy"),
     "AWS_EC2_METADATA_DISABLED": "true",
     "AWS_CONFIG_FILE": os.devnull,
     "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
@@ -25,8 +26,11 @@ _SETTINGS = {
 
 
 @contextmanager
-def on_loopback_only():
-    """Turns the SDKs' look-ups off, and stops and reports any that they try all the same."""
+def on_loopback_only(url=None):
+    """Turns the SDKs' look-ups off, and stops and reports any that they try all the same.
+
+    With `url`, clients that are made without arguments go there.
+    """
     refused = []
 
     def guarded(function, host_in):
@@ -39,7 +43,8 @@ def on_loopback_only():
         return call
 
     with pytest.MonkeyPatch.context() as patch:
-        for name, value in _SETTINGS.items():
+        addresses = {"OLLAMA_HOST": url, "OPENAI_BASE_URL": f"{url}/v1", "ANTHROPIC_BASE_URL": url} if url else {}
+        for name, value in (_SETTINGS | addresses).items():
             patch.setenv(name, value)
         patch.setattr(socket, "getaddrinfo", guarded(socket.getaddrinfo, lambda arguments: arguments[0]))
         patch.setattr(socket.socket, "connect", guarded(socket.socket.connect, lambda arguments: arguments[1][0]))
@@ -75,7 +80,7 @@ def _google(url, is_async):
 
 def _litellm(url, is_async):
     module = import_module("litellm")
-    module.telemetry, module.suppress_debug_info, module.disable_aiohttp_transport = False, True, True
+    module.telemetry, module.suppress_debug_info = False, True
     # Its clients are kept, but each test has an event loop of its own.
     module.in_memory_llm_clients_cache.flush_cache()
     complete = module.acompletion if is_async else module.completion

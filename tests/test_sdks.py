@@ -4,6 +4,8 @@ import asyncio
 import base64
 import inspect
 import json
+import os
+from pathlib import Path
 
 import pytest
 
@@ -279,3 +281,37 @@ def test_litellms_router_and_mock_are_not_doubted():
     assert streamfold.collect(litellm.completion(messages=HELLO, stream=True, **model)).text == "Hello there"
     assert streamfold.collect(router.completion("m", HELLO, stream=True)).text == "Hello there"
     assert asyncio.run(ask()).text == "Hello there"
+
+
+RECORDED = Path(os.environ.get("STREAMFOLD_RECORDED", "absent"))
+WAY_FOR_FOLDER = {
+    "openai-chat": "openai chat",
+    "openai-responses": "openai responses",
+    "anthropic": "anthropic",
+    "ollama-chat": "ollama chat",
+    "ollama-generate": "ollama generate",
+    "gemini": "google",
+}
+
+
+@pytest.mark.skipif(not RECORDED.is_dir(), reason="needs the recordings")
+@pytest.mark.parametrize(("folder", "name"), WAY_FOR_FOLDER.items())
+def test_an_sdks_objects_give_what_the_recorded_bytes_do(server, folder, name):
+    way = WAYS[name]
+    pytest.importorskip(way.module)
+    client, paths = way.connect(server.url, False), sorted(RECORDED.glob(f"{folder}/*.*"))
+    streams = {path.name: path.read_bytes() for path in paths if path.suffix in (".sse", ".ndjson")}
+    assert streams
+    different = []
+    for label, data in streams.items():
+        # An SDK drops a last event that lacks its blank line.
+        server.replies.append(
+            Reply([data + b"\n\n" * label.endswith(".sse")], headers=[("Content-Type", "text/event-stream")])
+        )
+        response = streamfold.collect((item for item in way.ask(client, "m")), check=False)
+        whole = streamfold.collect(data, check=False)
+        # It also stops at an error, before any counts that follow.
+        is_same = whole.status == "error" or (essence(response), response.usage) == (essence(whole), whole.usage)
+        if not is_same or (response.status, response.text) != (whole.status, whole.text):
+            different.append((label, response.status, whole.status))
+    assert different == []

@@ -28,7 +28,7 @@ _REFUSED = {
     rb"\x00.{3}\x00.{8}(?::(?:event|message|content|exception)-type|:error-code)\x07": (
         "AWS's binary event stream. Pass what boto3's converse_stream returns, or save its events as JSON lines"
     ),
-    _YAML_PREAMBLE + rb"(?:(?:http_)?interactions|responses|- request):\s": (
+    _YAML_PREAMBLE + rb"(?:(?:http_)?interactions|responses|- request):\r?\n": (
         "a YAML cassette, whose quoting changes the text. Load it with a YAML library, and pass a response's body"
     ),
 }
