@@ -74,6 +74,19 @@ def test_a_compressed_body(caller, preload):
     assert caller.run(caller.collect, reply, preload=preload).text == WHOLE.text
 
 
+@FRAMINGS
+@pytest.mark.parametrize("name", ["urllib3", "requests"])
+def test_urllib3_without_read1_as_before_2_2(sf, server, monkeypatch, name, framing):
+    pytest.importorskip(name)
+    for base in pytest.importorskip("urllib3").HTTPResponse.__mro__:
+        if "read1" in vars(base):
+            monkeypatch.delattr(base, "read1")
+    caller = Caller(sf, server, name)
+    for preload in (False, True):
+        assert caller.run(caller.collect, Reply(LINES, framing), preload=preload).text == WHOLE.text
+    assert caller.fails(TruncatedError, Reply(START, framing, drops=True)).response.text == TEXT_SO_FAR
+
+
 def test_unicode_line_breaks_are_text(caller):
     body = capture("ollama-chat-nel.ndjson")
     assert caller.run(caller.collect, Reply([body])).text == streamfold.collect(body).text

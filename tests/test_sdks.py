@@ -315,3 +315,23 @@ def test_an_sdks_objects_give_what_the_recorded_bytes_do(server, folder, name):
         if not is_same or (response.status, response.text) != (whole.status, whole.text):
             different.append((label, response.status, whole.status))
     assert different == []
+
+
+def test_a_whole_body_from_an_sdk(server):
+    pytest.importorskip("openai")
+    body, client = capture("llamacpp-v1chat-tool-nostream.json"), WAYS["openai chat"].connect(server.url, False)
+    server.replies += [Reply([body], "length", headers=[("Content-Type", "application/json")])] * 2
+    for api in (client.chat.completions, client.chat.completions.with_raw_response):
+        assert essence(streamfold.collect(api.create(model="m", messages=HELLO))) == essence(streamfold.collect(body))
+    with pytest.raises(TypeError, match="not OpenAI"):
+        streamfold.collect(client)
+    assert not client.is_closed()
+
+
+def test_a_cut_through_litellms_router(server):
+    litellm = pytest.importorskip("litellm")
+    model = {"model": "openai/m", "api_key": "dummy", "api_base": server.url}
+    router = litellm.Router([{"model_name": "m", "litellm_params": model}], num_retries=0)
+    server.replies.append(Reply(STREAMS["openai-chat"][:CUT_AFTER], headers=[("Content-Type", "text/event-stream")]))
+    with pytest.raises(TruncatedError):
+        streamfold.collect(router.completion("m", HELLO, stream=True))

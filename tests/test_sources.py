@@ -3,6 +3,7 @@
 import asyncio
 import bz2
 import enum
+import errno
 import gzip
 import io
 import json
@@ -143,7 +144,15 @@ def every_reading(sf, source):
 
 @pytest.mark.parametrize(
     "error",
-    [KeyError("k"), ValueError(), RuntimeError(), OwnError(), FileNotFoundError(), json.JSONDecodeError("", "", 0)],
+    [
+        KeyError("k"),
+        ValueError(),
+        RuntimeError(),
+        OwnError(),
+        FileNotFoundError(),
+        OSError(errno.ENOSPC, "Full"),
+        json.JSONDecodeError("", "", 0),
+    ],
     ids=lambda error: type(error).__name__,
 )
 def test_a_mistake_in_the_program_is_no_cut(sf, error):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import json
 import traceback
 from typing import Any, NamedTuple
@@ -19,6 +20,8 @@ _TRANSPORT = (
 )
 _MISUSE = (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError, TypeError, ValueError)
 """Some of these are `OSError`s too, but trying again would not help."""
+_WRITING = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
+"""Only a source that also saves its chunks meets these."""
 _HTTP_STATUS = (
     *("httpx.HTTPStatusError", "httpx2.HTTPStatusError", "requests.HTTPError", "urllib.HTTPError"),
     "aiohttp.ClientResponseError",
@@ -33,12 +36,24 @@ class Report(NamedTuple):
     record: dict[str, Any]
 
 
+def underlying(error: BaseException) -> BaseException:
+    """The error that one of LiteLLM's stands for: it calls much a connection error, a server's own among it."""
+    chain = [error]
+    while is_a(last := chain[-1], "litellm"):
+        wrapped = getattr(last, "original_exception", None) or last.__cause__ or last.__context__
+        if wrapped is None or wrapped in chain:
+            break
+        chain.append(wrapped)
+    faults = [one for one in chain if not getattr(one, "original_exception", None) and (is_cut(one) or report_in(one))]
+    return faults[-1] if faults else error
+
+
 def is_cut(error: BaseException) -> bool:
-    # LiteLLM calls whatever it does not know a connection error, a server's own among them.
-    if is_a(error, "litellm") and (wrapped := _wrapped(error)) and (is_cut(wrapped) or report_in(wrapped)):
-        return is_cut(wrapped)
+    if is_a(error, *_HTTP_STATUS) or getattr(error, "errno", None) in _WRITING:
+        return False
     if is_a(error, *_TRANSPORT):
-        return not is_a(error, *_HTTP_STATUS) and (not isinstance(error, _MISUSE) or is_a(error, "ssl"))
+        # A bad certificate is a `ValueError` too.
+        return not isinstance(error, _MISUSE) or is_a(error, "ssl")
     # An SDK that parses half a record fails on its JSON.
     if isinstance(error, (json.JSONDecodeError, UnicodeDecodeError)):
         frames = traceback.walk_tb(error.__traceback__)
@@ -46,22 +61,13 @@ def is_cut(error: BaseException) -> bool:
     return is_a(error, *_SDKS) and error.__cause__ is not None and is_cut(error.__cause__)
 
 
-def _wrapped(error: BaseException) -> BaseException | None:
-    """The error that one of LiteLLM's stands for."""
-    return getattr(error, "original_exception", None) or error.__cause__ or error.__context__
-
-
 def report_in(error: Any) -> Report | None:
     """Ask `is_cut` first: some SDKs derive their errors for a lost connection from those for a server's."""
-    if is_a(error, "litellm") and (wrapped := _wrapped(error)) and (report := report_in(wrapped)):
-        return report
     if is_a(error, "ollama.ResponseError"):
         return _report(error.status_code, error.error)
     if is_a(error, "botocore.ClientError"):
-        status, fault = (
-            error.response.get("ResponseMetadata", {}).get("HTTPStatusCode"),
-            error.response.get("Error", {}),
-        )
+        fault = error.response.get("Error", {})
+        status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode")
         return _report(status, {"message": fault.get("Message") or str(error), "code": fault.get("Code")})
     response = getattr(error, "response", None)
     status = _first(error, "status_code") or _first(response, "status_code", "status") or _first(error, "status")

@@ -18,23 +18,21 @@ def body_of(source: Any) -> Body | None:
         return _of_boto3(source)
     if is_a(source, "litellm.CustomStreamWrapper"):
         return Body(_from_litellm(source), partial(_from_async_litellm, source))
-    if not is_a(source, "openai", "anthropic") or hasattr(source, "model_dump"):
+    if not is_a(source, "openai", "anthropic"):
         return None
-    if hasattr(source, "__iter__") or hasattr(source, "__aiter__") or hasattr(source, "http_response"):
+    if not type(source).__name__.endswith("Manager"):
         return _beneath(source)
-    if hasattr(source, "__enter__"):
-        return _entered(source)
-    return _entered_later(source) if hasattr(source, "__aenter__") else None
+    return _entered(source) if hasattr(source, "__enter__") else _entered_later(source)
 
 
-def _beneath(source: Any) -> Body:
+def _beneath(source: Any) -> Body | None:
     """The bytes that openai and anthropic would parse. Their streams close themselves once read, so this does too."""
     if body := http.body_of(getattr(source, "http_response", None)):
         return body
     # What a `stream()` helper gives holds a plain stream.
     stream = getattr(source, "_raw_stream", source)
     if (body := http.body_of(getattr(stream, "response", None))) is None:
-        raise TypeError(f"a source must be a stream or a response, not {type(source).__name__}")
+        return None
     is_async = hasattr(stream, "__aiter__")
     # Only the SDK can take Bedrock's framing off.
     if "amazon.eventstream" in (body.content_type or ""):
@@ -42,14 +40,15 @@ def _beneath(source: Any) -> Body:
     return body._replace(chunks=None, aclose=stream.close) if is_async else body._replace(close=stream.close)
 
 
-def _entered(manager: Any) -> Body:
+def _entered(manager: Any) -> Body | None:
     """Entering sends the request, whose failure is the reply's."""
     with contextlib.ExitStack() as stack:
         try:
             stream = stack.enter_context(manager)
         except Exception as error:
             return Body(files.failing(error))
-        return _beneath(stream)._replace(close=stack.pop_all().close)
+        body = _beneath(stream)
+        return body and body._replace(close=stack.pop_all().close)
 
 
 def _entered_later(manager: Any) -> Body:
@@ -58,7 +57,8 @@ def _entered_later(manager: Any) -> Body:
 
     async def chunks() -> AsyncIterator[Any]:
         body = _beneath(await stack.enter_async_context(manager))
-        assert body.async_chunks
+        if not (body and body.async_chunks):
+            raise TypeError(f"this {type(manager).__name__} gives no stream over HTTP")
         async for chunk in body.async_chunks():
             yield chunk
 
@@ -91,10 +91,8 @@ async def _from_async_litellm(stream: Any) -> AsyncIterator[Any]:
 
 def _invents_an_end(stream: Any, chunk: Any) -> bool:
     """For some providers, LiteLLM ends a stream that stopped without a finish reason by a chunk that says `stop`."""
+    if not stream.sent_last_chunk or getattr(stream, "is_mock", False):
+        return False
     received = ("received_finish_reason", "received_finish_reasons", "intermittent_finish_reason")
-    is_its_own = stream.sent_last_chunk and any(choice.finish_reason for choice in chunk.choices)
-    return (
-        is_its_own
-        and not getattr(stream, "is_mock", False)
-        and not any(getattr(stream, name, None) for name in received)
-    )
+    has_received_one = any(getattr(stream, name, None) for name in received)
+    return not has_received_one and any(choice.finish_reason for choice in chunk.choices)

@@ -117,12 +117,13 @@ class Source:
 
         is_undecodable = isinstance(error, files.DecodingError)
         self.cause = error.__cause__ if is_undecodable else error
-        if is_undecodable or self._is_closed or failures.is_cut(error):
+        fault = failures.underlying(error)
+        if is_undecodable or self._is_closed or failures.is_cut(fault):
             if self._deadline is None or time.monotonic() < self._deadline:
                 return [interruption_for(error)]
             self.cause = None
             return [Noise("cut", kind="timeout", detail=f"{self._timeout:g}")]
-        if not self._takes_objects or (report := failures.report_in(error)) is None:
+        if not self._takes_objects or (report := failures.report_in(fault)) is None:
             self.escaped = error
             raise error
         # An SDK that sends its request on the first read can only then show the status.
