@@ -14,8 +14,11 @@ import mutations
 import streamfold
 from benchmarks import inputs, wire
 from cases import CAPTURES, capture
+from streamfold._io.rotation import logs_of
 from streamfold._tables import logs, split
 from streamfold._tables.columns import COLUMNS, row_of
+from test_envelopes import KEYED, answer, lines
+from test_finder import DONE, REST, START
 from test_logs import as_ollama_v1, cuts_apart, written
 
 pyarrow = pytest.importorskip("pyarrow")
@@ -202,3 +205,60 @@ def test_dask_on_two_workers(log, tmp_path):
             streamfold.scan(tmp_path)
         )
         assert len(read_responses(f"{tmp_path.as_uri()}/*.ndjson", columns=["status"], blocksize=200_000)) == 300
+
+
+def texts_of(table):
+    return sorted((os.path.basename(row["path"]), row["status"], row["text"]) for row in rows_of(table))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs symbolic links")
+def test_each_use_finds_every_file_through_links_too(sf, tmp_path):
+    for name in ("logs", "disk"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / f"{name}.log").write_bytes(START + REST + DONE)
+    (tmp_path / "logs/archive").symlink_to("../disk")
+    (tmp_path / "logs/loop").symlink_to(".")
+    table = sf.scan(tmp_path / "logs")
+    (tmp_path / "logs/logs.log").rename(tmp_path / "logs/logs.log.1")
+    (tmp_path / "logs/logs.log").touch()
+    assert texts_of(table) == [("disk.log", "complete", "Low tide."), ("logs.log.1", "complete", "Low tide.")]
+
+
+def test_a_url_is_left_to_dask(sf):
+    with pytest.raises(ValueError, match=r"streamfold\.dask"):
+        sf.scan("s3://bucket/logs")
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        [["a.10.gz", "a.9.gz"], ["a.2.zst", "a.1", "a"], ["b"]],
+        [["a.1", "a.0", "a"]],
+        [["a.2"], ["a"]],
+        [["a-20270101.gz", "a-20270102", "a"], ["b.2027-01-01_23", "b.2027-01-02_00", "b"]],
+        [["part.1"], ["part.2"]],
+    ],
+)
+def test_which_files_are_one_log(expected):
+    names = sorted(name for log in expected for name in log)
+    assert logs_of(names, names.__contains__) == expected
+
+
+def test_a_rotated_file_that_is_cut_short_ends_its_response(sf, tmp_path):
+    (tmp_path / "a.2").write_bytes((START + REST + DONE).replace(b'"a"', b'"z"') + START[:50])
+    (tmp_path / "a.1.gz").write_bytes(gzip.compress(START[50:])[:-4])
+    (tmp_path / "a").write_bytes((START + REST + DONE).replace(b'"a"', b'"b"'))
+    expected = [("a", "complete", "Low tide."), ("a.2", "complete", "Low tide."), ("a.2", "truncated", "Low")]
+    assert texts_of(sf.scan(tmp_path)) == expected
+
+
+def test_dask_reads_rotated_logs_in_envelopes(tmp_path):
+    pytest.importorskip("dask.dataframe")
+    from streamfold.dask import read_responses
+
+    first, *rest = answer("x")
+    (tmp_path / "a.1").write_bytes(lines(first))
+    (tmp_path / "a").write_bytes(lines(*rest))
+    for paths in (tmp_path, tmp_path.as_uri()):
+        frame = read_responses(paths, envelope=KEYED, columns=["key", "text"], blocksize=50).compute()
+        assert frame.to_numpy().tolist() == [["x", "Low tide."]]

@@ -9,6 +9,7 @@ from streamfold._api import response as _one
 from streamfold._api.partial_json import PartialJSON
 from streamfold._api.readers import Reader, Stream
 from streamfold._engine import Engine
+from streamfold._envelopes import Envelope
 from streamfold._errors import (
     LimitError,
     MalformedError,
@@ -17,6 +18,7 @@ from streamfold._errors import (
     StreamTimeoutError,
     TruncatedError,
 )
+from streamfold._recorder import Recorder
 from streamfold._response import Response
 from streamfold._types import Choice, Delta, Event, Problem, Timings, ToolCall, Usage
 
@@ -25,6 +27,7 @@ __all__ = [
     "Assembler",
     "Choice",
     "Delta",
+    "Envelope",
     "Event",
     "LimitError",
     "LogAssembler",
@@ -33,6 +36,7 @@ __all__ = [
     "PartialJSON",
     "Problem",
     "Reader",
+    "Recorder",
     "Response",
     "SSEDecoder",
     "ServerError",

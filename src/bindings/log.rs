@@ -3,26 +3,29 @@
 use pyo3::prelude::*;
 
 use super::decoder::{Decoder, Item, Machine};
+use super::envelope::envelopes_of;
 use super::noise::SharedNoiseReader;
 use super::state;
 use crate::framing::{Carry, Position};
-use crate::log::LogReader;
+use crate::log::StreamsReader;
 use crate::records::RecordFinder;
 
 pub struct Responses {
-    pub reader: LogReader,
+    pub reader: StreamsReader,
     pub noise_reader: SharedNoiseReader,
 }
 
 #[pyfunction]
-pub fn log(limits: (usize, u64)) -> Decoder {
-    Decoder::new(Machine::Log(Box::new(Responses::new(limits, Position::START))))
+#[pyo3(signature = (limits, envelope=None, /))]
+pub fn log(py: Python, limits: (usize, u64), envelope: Option<Bound<PyAny>>) -> PyResult<Decoder> {
+    Ok(Decoder::new(Machine::Log(Box::new(Responses::new(py, limits, envelope, Position::START)?))))
 }
 
 impl Responses {
-    pub fn new(limits: (usize, u64), start: Position) -> Self {
-        let reader = LogReader::new(RecordFinder::new(limits.0, start, Box::default()), limits.1);
-        Self { reader, noise_reader: SharedNoiseReader::default() }
+    pub fn new(py: Python, limits: (usize, u64), envelope: Option<Bound<PyAny>>, start: Position) -> PyResult<Self> {
+        let finder = RecordFinder::new(limits.0, start, None);
+        let reader = StreamsReader::with_envelopes(finder, limits.1, envelopes_of(py, envelope.as_ref())?);
+        Ok(Self { reader, noise_reader: SharedNoiseReader::new(envelope.map(Bound::unbind)) })
     }
 
     pub fn read(&mut self, carry: &mut Carry, chunk: &mut &[u8], last: bool) -> Option<Box<crate::response::Fold>> {

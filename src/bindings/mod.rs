@@ -2,6 +2,7 @@
 
 mod arrow;
 mod decoder;
+mod envelope;
 mod log;
 mod noise;
 mod objects;

@@ -5,20 +5,27 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 
+use super::decoder::calls::call;
+use super::objects::slots::Shared;
 use super::shared::NOISE_READER;
 use crate::framing::Position;
 use crate::records::{Action, Noise, NoiseReader};
+
+static DIAGNOSE: Shared = Shared::new("streamfold._engine.wrapped", "diagnose");
+static ADVICE_ON: Shared = Shared::new("streamfold._engine.wrapped", "advice_on");
 
 #[derive(Default)]
 pub struct SharedNoiseReader {
     /// Made at first need, so that clean input pays nothing.
     object: Option<Py<PyAny>>,
+    /// The `Envelope` that was given.
+    envelope: Option<Py<PyAny>>,
     /// What it raised: a `KeyboardInterrupt`, say.
     error: Option<PyErr>,
 }
 
 pub fn extract_noise(object: &Bound<PyAny>) -> PyResult<Noise> {
-    let (action, length, kind, detail, body, id, time): (PyBackedStr, _, _, _, _, _, _) = object.extract()?;
+    let (action, length, kind, detail, body, id, time, key): (PyBackedStr, _, _, _, _, _, _, _) = object.extract()?;
     let action = match &*action {
         "skip" => Action::Skip,
         "head" => Action::Head,
@@ -33,10 +40,14 @@ pub fn extract_noise(object: &Bound<PyAny>) -> PyResult<Noise> {
         "cut" => Action::Cut,
         other => return Err(PyValueError::new_err(format!("unknown action: {other}"))),
     };
-    Ok(Noise { length, action, kind, detail, body, id, time })
+    Ok(Noise { length, action, kind, detail, body, id, time, key })
 }
 
 impl SharedNoiseReader {
+    pub fn new(envelope: Option<Py<PyAny>>) -> Self {
+        Self { envelope, ..Self::default() }
+    }
+
     #[inline(always)]
     pub fn raise(&mut self) -> PyResult<()> {
         if self.error.is_some() { self.error.take().map_or(Ok(()), Err) } else { Ok(()) }
@@ -47,21 +58,32 @@ impl SharedNoiseReader {
         self.object.as_ref().map_or(Ok(false), |object| object.getattr(py, "in_chunks")?.is_truthy(py))
     }
 
-    fn ask(&mut self, py: Python, arguments: (&[u8], u64, u64, bool, bool)) -> PyResult<Noise> {
-        let object = match &mut self.object {
-            Some(object) => object,
-            none => none.insert(NOISE_READER.get(py)?.call0()?.unbind()),
-        };
-        extract_noise(&object.bind(py).call_method1(intern!(py, "read"), arguments)?)
+    /// Calls shared Python, unless that has raised. `None` stops the reading until the error has been passed on.
+    fn ask<T>(&mut self, call: impl FnOnce(&mut Self, Python) -> PyResult<T>) -> Option<T> {
+        if self.error.is_some() {
+            return None;
+        }
+        Python::attach(|py| call(self, py)).map_err(|error| self.error = Some(error)).ok()
     }
 }
 
 impl NoiseReader for SharedNoiseReader {
     fn read(&mut self, fragment: &[u8], at: Position, after_record: bool, failing: bool) -> Option<Noise> {
-        if self.error.is_some() {
-            return None;
-        }
-        let noise = Python::attach(|py| self.ask(py, (fragment, at.line, at.offset, after_record, failing)));
-        noise.map_err(|error| self.error = Some(error)).ok()
+        self.ask(|this, py| {
+            let object = match &mut this.object {
+                Some(object) => object,
+                none => none.insert(NOISE_READER.get(py)?.call0()?.unbind()),
+            };
+            let read = object.bind(py).getattr(intern!(py, "read"))?;
+            extract_noise(&call(&read, (fragment, at.line, at.offset, after_record, failing))?)
+        })
+    }
+
+    fn read_in_envelope(&mut self, fragment: &[u8], number: usize) -> Option<Noise> {
+        self.ask(|this, py| extract_noise(&call(DIAGNOSE.get(py)?, (fragment, this.envelope.as_ref(), number))?))
+    }
+
+    fn advice_on(&mut self, record: &[u8]) -> Option<String> {
+        self.ask(|_, py| call(ADVICE_ON.get(py)?, (record,))?.extract())?
     }
 }

@@ -24,13 +24,13 @@ type TraceFields = (u64, HashMap<String, Option<i64>>, bool, Option<i64>);
 #[pymethods]
 impl LogPart {
     #[new]
-    fn new(limits: (usize, u64), offset: u64) -> Self {
-        let mut responses = Responses::new(limits, Position { line: 1, offset });
+    fn new(py: Python, limits: (usize, u64), offset: u64, envelope: Option<Bound<PyAny>>) -> PyResult<Self> {
+        let mut responses = Responses::new(py, limits, envelope, Position { line: 1, offset })?;
         responses.reader.log.pauses = false;
         if offset > 0 {
             responses.reader.log.begin_at_cut();
         }
-        Self { responses, carry: Carry::default() }
+        Ok(Self { responses, carry: Carry::default() })
     }
 
     fn feed(&mut self, py: Python, mut block: &[u8]) -> PyResult<()> {
@@ -91,7 +91,7 @@ impl LogPart {
     }
 
     fn looked_for(&self) -> Option<TraceFields> {
-        let log = &self.responses.reader.log;
+        let log = &self.responses.reader.log.unkeyed.log;
         log.looked_for.as_ref().map(|looked_for| {
             (log.ends(), looked_for.openings.clone(), looked_for.reaches_back, looked_for.earliest_window)
         })
@@ -106,6 +106,19 @@ pub struct Rows(Vec<Box<Fold>>);
 impl Rows {
     fn __len__(&self) -> usize {
         self.0.len()
+    }
+
+    /// Gives up the rows that begin at `offset` or later, placed in a file that starts there, after that many lines.
+    fn split_off(&mut self, offset: u64, lines: u64) -> Self {
+        let is_later = |fold: &mut Box<Fold>| fold.position().is_some_and(|at| at.offset >= offset);
+        let mut later: Vec<_> = self.0.extract_if(.., is_later).collect();
+        for fold in &mut later {
+            let problems = fold.problems.list.iter_mut().map(|problem| &mut problem.at);
+            for at in fold.first.iter_mut().chain(&mut fold.head).chain(problems) {
+                *at = Position { line: at.line.saturating_sub(lines).max(1), offset: at.offset.saturating_sub(offset) };
+            }
+        }
+        Self(later)
     }
 
     /// Gives the rows up, as responses.

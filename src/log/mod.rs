@@ -1,12 +1,19 @@
 //! The responses of a log. `python/streamfold/reference/log/__init__.py` lists the rules.
 
 mod cuts;
+mod envelope;
+mod labels;
 mod reader;
 mod replay;
 mod routing;
 mod state;
 mod strays;
+mod stream;
+mod streams;
+mod streams_reader;
 
 pub use cuts::{LookedFor, OpenAtCut};
+pub use envelope::{Envelope, Unit};
 pub use reader::LogReader;
 pub use state::Log;
+pub use streams_reader::StreamsReader;

@@ -3,6 +3,7 @@
 //! It follows just enough grammar to notice soon that a document was torn and something else follows.
 
 use super::event::OTHER_FIELDS;
+use super::prefix;
 use crate::json::MAX_DEPTH;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,8 +31,8 @@ impl Extent {
         Self { at: start, depth: 0, in_string: false, previous: b'[', in_event, in_other_field: false, end: None }
     }
 
-    /// Goes on from where it stopped; `None` if the end is not in `bytes` yet.
-    pub fn scan(&mut self, bytes: &[u8]) -> Option<End> {
+    /// Goes on from where it stopped; `None` if the end is not in `bytes` yet. Its lines may start with `prefix`.
+    pub fn scan(&mut self, bytes: &[u8], prefix: &[u8]) -> Option<End> {
         while self.end.is_none() {
             let rest = bytes.get(self.at..)?;
             let byte = *rest.first()?;
@@ -41,9 +42,12 @@ impl Extent {
                 ..b' ' if self.in_string => fits = false,
                 b'\\' if self.in_string => width += usize::from(*rest.get(1)? >= b' '),
                 _ if self.in_string => self.in_string = byte != b'"',
-                b'\n' | b'\r' if self.in_event => width += self.begin_line(&rest[1..])?,
+                b'\n' | b'\r' => {
+                    width += if byte == b'\n' { prefix::length_in(&rest[1..], prefix)? } else { 0 };
+                    width += if self.in_event { self.begin_line(&rest[width..])? } else { 0 };
+                }
                 _ if self.in_other_field => {}
-                b' ' | b'\t' | b'\n' | b'\r' => {}
+                b' ' | b'\t' => {}
                 _ => {
                     match byte {
                         b'"' => (fits, self.in_string) = (awaits_value || self.previous == b'{', true),

@@ -23,7 +23,15 @@ pub struct Record<'a> {
     pub at: Position,
 }
 
-/// What to do about text that is no record; `_captures.py` explains each.
+impl Record<'_> {
+    /// Whether it is only some JSON that a program has put in a log line of its own.
+    #[inline(always)]
+    pub fn is_part_of_message(&self, prefix: &[u8]) -> bool {
+        !prefix.is_empty() && self.reading.format.is_none() && !self.reading.fails && self.carrier != Carrier::Event
+    }
+}
+
+/// What to do about text that is no record; `_engine/noise.py` explains each.
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
 pub enum Action {
     #[default]
@@ -51,15 +59,41 @@ pub struct Noise {
     /// The response's id and the record's time, if the damage left them readable.
     pub id: String,
     pub time: String,
+    /// The same of its envelope's key.
+    pub key: Option<String>,
 }
 
 pub trait NoiseReader {
     /// Explains the start of `fragment`. `None` stops the reading for now, with nothing lost.
     fn read(&mut self, fragment: &[u8], at: Position, after_record: bool, failing: bool) -> Option<Noise>;
+
+    /// The same, where lines come in the envelope with this number.
+    fn read_in_envelope(&mut self, fragment: &[u8], _envelope: usize) -> Option<Noise> {
+        self.read(fragment, Position::START, false, false)
+    }
+
+    /// What to tell the user, if a record of no format has a model's record inside it.
+    fn advice_on(&mut self, _record: &[u8]) -> Option<String> {
+        None
+    }
 }
 
 pub trait Sink {
     fn record(&mut self, record: &Record);
+
+    /// A record, with the prefix of its line.
+    #[inline(always)]
+    fn record_in_line(&mut self, record: &Record, prefix: &[u8], _: &mut dyn NoiseReader) {
+        if !record.is_part_of_message(prefix) {
+            self.record(record);
+        }
+    }
+
+    /// The number of the envelope that lines come in just now.
+    fn envelope(&self) -> Option<usize> {
+        None
+    }
+
     /// Takes in the run after `record`, which it has just been given, if that is safe.
     fn run<'a>(&mut self, record: &Record, following: &Following<'a>) -> Option<Run<'a>>;
     fn done_marker(&mut self);

@@ -3,30 +3,42 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from streamfold._api.base import Bound, Feeder
 from streamfold._api.readers import Reader
 from streamfold._engine.decoder import MAX_RECORD_BYTES, MAX_RESPONSE_BYTES, limits
+from streamfold._envelopes import Envelope
 from streamfold._io.sources import Source
 from streamfold._response import Response
 
 if TYPE_CHECKING:
+    from streamfold._io.kinds import ReplySource
     from streamfold._io.paths import Paths
     from streamfold._tables.scan import Scan
 
 
 class LogApi(Bound):
     def iter_responses(
-        self, source: Any, *, max_record_bytes: int = MAX_RECORD_BYTES, max_response_bytes: int = MAX_RESPONSE_BYTES
+        self,
+        source: ReplySource,
+        *,
+        envelope: Envelope | None = None,
+        think_tags: bool = False,
+        max_record_bytes: int = MAX_RECORD_BYTES,
+        max_response_bytes: int = MAX_RESPONSE_BYTES,
     ) -> Reader[Response]:
         """Iterate over the responses in a log, each as soon as its end is known.
 
-        `source` is as for `iter_ndjson`. Nothing is raised over content: look at each `status`.
+        `source` is as for `collect`, as is `think_tags`. `envelope` says how JSON lines wrap the records; those of
+        well-known tools need none. Nothing is raised over content: look at each `status`.
         """
-        decoder = self._engine.log(limits(max_record_bytes, max_response_bytes))
-        opened = Source(source)
-        return Reader(decoder, opened)
+        decoder = self._engine.log(limits(max_record_bytes, max_response_bytes), envelope)
+        if think_tags:
+            from streamfold._api.think_tags import TaggedLog
+
+            decoder = TaggedLog(decoder)
+        return Reader(decoder, Source(source, objects=True))
 
     def scan(
         self,
@@ -34,6 +46,7 @@ class LogApi(Bound):
         *,
         columns: Iterable[str] | None = None,
         threads: int | None = None,
+        envelope: Envelope | None = None,
         max_record_bytes: int = MAX_RECORD_BYTES,
         max_response_bytes: int = MAX_RESPONSE_BYTES,
     ) -> Scan:
@@ -41,16 +54,23 @@ class LogApi(Bound):
 
         polars, DuckDB, pyarrow and pandas read it through the Arrow C stream interface. `columns` picks
         the columns to build. `threads` defaults to every core; it changes the rows' order, never the rows.
+        `envelope` is as for `iter_responses`. The files of a rotated log are read as one.
         """
         from streamfold._tables.scan import Scan
 
-        return Scan(self._engine, paths, columns, threads, limits(max_record_bytes, max_response_bytes))
+        return Scan(self._engine, paths, columns, threads, limits(max_record_bytes, max_response_bytes), envelope)
 
 
 class LogAssembler(Feeder[Response]):
     """Turns the chunks of a log into `Response`s, each as soon as its end is known. It raises nothing over content."""
 
+    _takes_objects = True
+
     def __init__(
-        self, *, max_record_bytes: int = MAX_RECORD_BYTES, max_response_bytes: int = MAX_RESPONSE_BYTES
+        self,
+        *,
+        envelope: Envelope | None = None,
+        max_record_bytes: int = MAX_RECORD_BYTES,
+        max_response_bytes: int = MAX_RESPONSE_BYTES,
     ) -> None:
-        self._decoder = self._engine.log(limits(max_record_bytes, max_response_bytes))
+        self._decoder = self._engine.log(limits(max_record_bytes, max_response_bytes), envelope)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from itertools import islice
+from typing import Any
 
 from streamfold import _json
 from streamfold._engine.noise import Noise
@@ -101,5 +102,9 @@ def _is_whole_record(data: bytes) -> bool:
         value, _ = json.JSONDecoder().raw_decode(data.decode(errors="replace"))
     except (ValueError, RecursionError):
         return False
-    is_ollama = "done" in value and not value.keys().isdisjoint(("model", "response", "message"))
-    return is_ollama or "choices" in value or "candidates" in value or list(value) == ["error"]
+    return has_marks_of_chunk(value) or list(value) == ["error"]
+
+
+def has_marks_of_chunk(record: dict[str, Any]) -> bool:
+    is_ollama = "done" in record and not record.keys().isdisjoint(("model", "response", "message"))
+    return is_ollama or "choices" in record or "candidates" in record

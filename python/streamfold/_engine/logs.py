@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from streamfold._engine.decoder import Decoder, Limits
 from streamfold._engine.noise import Noise
+from streamfold._envelopes import Envelope
 from streamfold._response import Response
 
 Table = tuple[list[str], dict[str, tuple[str, str]]]
@@ -14,11 +15,14 @@ Table = tuple[list[str], dict[str, tuple[str, str]]]
 
 
 class Rows(Protocol):
-    """Responses that have ended. Either method gives them up."""
+    """Responses that have ended. Each method gives up those that it returns."""
 
     def __len__(self) -> int: ...
 
     def responses(self) -> list[Response]: ...
+
+    def split_off(self, offset: int, lines: int, /) -> Rows:
+        """Those that begin at `offset` or later, placed in a file that starts there, after that many lines."""
 
     def batch(self, path: str, table: Table, /) -> Any: ...
 
@@ -43,12 +47,12 @@ class LogPart(Protocol):
 
 class LogEngine(Protocol):
     @property
-    def LogPart(self) -> Callable[[Limits, int], LogPart]: ...
+    def LogPart(self) -> Callable[[Limits, int, Envelope | None], LogPart]: ...
 
     def export_schema(self, table: Table, /) -> object:
         """A capsule of the Arrow C interface, as is the result of `export_stream`."""
 
     def export_stream(self, table: Table, batches: Iterator[Any], /) -> object: ...
 
-    def log(self, limits: Limits, /) -> Decoder:
+    def log(self, limits: Limits, envelope: Envelope | None = None, /) -> Decoder:
         """A decoder of responses."""

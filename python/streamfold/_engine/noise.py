@@ -31,3 +31,5 @@ class Noise(NamedTuple):
     id: str = ""
     """The response's id, if the damage left it readable; likewise the record's `time`."""
     time: str = ""
+    key: str | None = None
+    """The same of its envelope's key."""

@@ -7,6 +7,8 @@ import glob
 import os
 from collections.abc import Iterable, Iterator
 
+from streamfold._io.rotation import logs_of
+
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 
@@ -17,11 +19,16 @@ def patterns_in(paths: Paths) -> list[str]:
 
 
 def files_in(paths: Paths) -> list[str]:
-    """Each file once, checked for being readable. A folder gives every file under it but the hidden ones."""
+    """Each file once, checked for being readable. A folder gives every file under it but the hidden ones.
+
+    The parts of a rotated log come together, oldest first.
+    """
     files: dict[str, str] = {}
     for pattern in patterns_in(paths):
         matches = [pattern] if os.path.exists(pattern) else sorted(glob.glob(pattern, recursive=True))
         found = [file for match in matches for file in _files_under(match)]
+        if not found and "://" in pattern:
+            raise ValueError("a URL cannot be read here, only local files: use streamfold.dask for URLs")
         if not found:
             raise FileNotFoundError(errno.ENOENT, "No file matches", pattern)
         for file in found:
@@ -30,14 +37,20 @@ def files_in(paths: Paths) -> list[str]:
             files.setdefault(os.path.realpath(file), file)
     if not files:
         raise ValueError("no path was given")
-    return list(files.values())
+    return [file for log in logs_of(files.values()) for file in log]
 
 
 def _files_under(path: str) -> Iterator[str]:
     if not os.path.isdir(path):
         yield path
         return
-    for folder, folders, names in os.walk(path, onerror=_raise):
+    seen = set[str]()
+    for folder, folders, names in os.walk(path, onerror=_raise, followlinks=True):
+        # A link may lead back to a folder that has been listed.
+        if (real := os.path.realpath(folder)) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         yield from filter(os.path.isfile, (os.path.join(folder, name) for name in sorted(names) if name[0] != "."))
 

@@ -7,15 +7,18 @@ import math
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any, NamedTuple
 
 from streamfold._engine import Engine
 from streamfold._engine.decoder import Limits
-from streamfold._engine.logs import Rows
+from streamfold._engine.logs import LogPart, Rows
+from streamfold._engine.noise import Noise
+from streamfold._envelopes import Envelope
 from streamfold._io import files
+from streamfold._io.rotation import logs_of
 from streamfold._io.sources import QuietFile, interruption_for
 from streamfold._tables import split, workers
 
@@ -23,6 +26,8 @@ BLOCK_BYTES = 512 * 1024
 STEP_BYTES = 16 * 2**20
 """The most input that one job reads."""
 MIN_STEP_BYTES = 2 * 2**20
+
+Opener = Callable[[], AbstractContextManager[Any]]
 
 
 class FileRows(NamedTuple):
@@ -32,16 +37,18 @@ class FileRows(NamedTuple):
     """How many more of the file's own bytes have been read."""
 
 
-def read_logs(engine: Engine, paths: list[str], threads: int, limits: Limits) -> Iterator[FileRows]:
-    """Large plain files are split among the threads, and the other files are shared out whole."""
-    whole: deque[str] = deque()
-    for path in paths:
-        if threads > 1 and (file := _open_to_split(path)):
+def read_logs(
+    engine: Engine, paths: list[str], threads: int, limits: Limits, envelope: Envelope | None = None
+) -> Iterator[FileRows]:
+    """Large plain files are split among the threads, and the other logs are shared out whole."""
+    whole: deque[list[str]] = deque()
+    for log in logs_of(paths):
+        if threads > 1 and len(log) == 1 and envelope is None and (file := _open_to_split(log[0])):
             with file:
                 yield from _read_split(split.PlainFile(engine, limits, _reader(file), BLOCK_BYTES), file, threads)
         else:
-            whole.append(path)
-    lanes = [_lane(engine, limits, whole) for _ in range(min(threads, len(whole)))]
+            whole.append(log)
+    lanes = [_lane(engine, limits, whole, envelope) for _ in range(min(threads, len(whole)))]
     for pieces in lanes[0] if len(lanes) == 1 else workers.merged(lanes):
         yield from pieces
 
@@ -64,7 +71,7 @@ def _open_to_split(path: str) -> io.FileIO | None:
         return None
     try:
         file = QuietFile(path)
-        return file if split.is_plain(file.read(8)) else None
+        return file if files.is_plain(file.read(files.START_BYTES)) else None
     except OSError:
         return None
 
@@ -94,15 +101,17 @@ def _read_split(plain: split.PlainFile, file: io.FileIO, threads: int) -> Iterat
         done = segment.position
 
 
-def _lane(engine: Engine, limits: Limits, paths: deque[str]) -> Iterator[list[FileRows]]:
-    """Takes file after file from those that the lanes share. Small ones come several at a time."""
+def _lane(
+    engine: Engine, limits: Limits, logs: deque[list[str]], envelope: Envelope | None
+) -> Iterator[list[FileRows]]:
+    """Takes log after log from those that the lanes share. Small ones come several at a time."""
     pieces, size = [], 0
     while True:
         try:
-            path = paths.popleft()
+            parts = [(path, partial(QuietFile, path)) for path in logs.popleft()]
         except IndexError:
             break
-        for piece, decoded_size in read_whole(engine, limits, path, partial(QuietFile, path)):
+        for piece, decoded_size in read_parts(engine, limits, parts, envelope):
             pieces.append(piece)
             size += max(decoded_size, STEP_BYTES // 256)
             if size >= STEP_BYTES:
@@ -112,27 +121,62 @@ def _lane(engine: Engine, limits: Limits, paths: deque[str]) -> Iterator[list[Fi
 
 
 def read_whole(
-    engine: Engine, limits: Limits, path: str, open_file: Callable[[], AbstractContextManager[Any]]
+    engine: Engine, limits: Limits, path: str, open_file: Opener, envelope: Envelope | None = None
 ) -> Iterator[tuple[FileRows, int]]:
     """Reads any file in order. Each piece comes with the number of decompressed bytes behind it."""
-    part, label, fault = engine.LogPart(limits, 0), label_of(path), None
-    stored = decoded = 0
+    return read_parts(engine, limits, [(path, open_file)], envelope)
 
-    def blocks() -> Iterator[bytes]:
-        nonlocal stored
+
+def read_parts(
+    engine: Engine, limits: Limits, parts: Sequence[tuple[str, Opener]], envelope: Envelope | None
+) -> Iterator[tuple[FileRows, int]]:
+    """The same for the files of a rotated log, which are read as one up to any that cannot be read to its end."""
+    log = None
+    for number, (path, open_file) in enumerate(parts, 1):
+        log, is_last = log or _JoinedFiles(engine.LogPart(limits, 0, envelope)), number == len(parts)
+        try:
+            yield from log.read(label_of(path), open_file, is_last)
+        except (OSError, files.DecodingError) as error:
+            yield from log.close(interruption_for(error))
+            log = None
+    if log:
+        yield from log.close(None)
+
+
+class _JoinedFiles:
+    """Reads files as if they were one, and places each response in the file where it begins."""
+
+    def __init__(self, part: LogPart) -> None:
+        self._part = part
+        self._starts: list[tuple[str, int, int]] = []
+        """Each file's label, and how many bytes and lines came before it."""
+        self._offset = self._lines = 0
+        self._stored = self._decoded = 0
+        """The bytes behind the rows that have not been taken, as they are on disk and decompressed."""
+
+    def read(self, label: str, open_file: Opener, is_last: bool) -> Iterator[tuple[FileRows, int]]:
+        self._starts.append((label, self._offset, self._lines))
+        for block in files.decoded(self._blocks(open_file)):
+            self._part.feed(block)
+            self._offset += len(block)
+            self._lines += 0 if is_last else block.count(b"\n")
+            self._decoded += len(block)
+            if self._decoded >= STEP_BYTES:
+                yield from self._take()
+
+    def close(self, fault: Noise | None) -> Iterator[tuple[FileRows, int]]:
+        self._part.close(fault)
+        return self._take()
+
+    def _blocks(self, open_file: Opener) -> Iterator[bytes]:
         with open_file() as file:
             while block := file.read(BLOCK_BYTES):
-                stored += len(block)
+                self._stored += len(block)
                 yield block
 
-    try:
-        for block in files.decoded(blocks()):
-            part.feed(block)
-            decoded += len(block)
-            if decoded >= STEP_BYTES:
-                yield FileRows(label, part.take(0, None), stored), decoded
-                stored = decoded = 0
-    except (OSError, files.DecodingError) as error:
-        fault = interruption_for(error)
-    part.close(fault)
-    yield FileRows(label, part.take(0, None), stored), decoded
+    def _take(self) -> Iterator[tuple[FileRows, int]]:
+        rows = self._part.take(0, None)
+        later = [FileRows(label, rows.split_off(offset, lines), 0) for label, offset, lines in self._starts[:0:-1]]
+        yield FileRows(self._starts[0][0], rows, self._stored), self._decoded
+        self._stored = self._decoded = 0
+        yield from ((piece, 0) for piece in reversed(later))

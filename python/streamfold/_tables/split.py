@@ -18,7 +18,6 @@ from streamfold._engine import Engine
 from streamfold._engine.decoder import Limits
 from streamfold._engine.logs import LogPart, Rows
 from streamfold._engine.noise import Noise
-from streamfold._io.files import MARKS
 from streamfold._io.sources import interruption_for
 
 _WARM_UP_BYTES = 64 * 1024
@@ -116,7 +115,7 @@ class Segment:
         engine, limits, read, block_bytes = self.file
         if self._part is None:
             self.position, self._fault = self.start or 0, None
-            self._part = engine.LogPart(limits, self.position)
+            self._part = engine.LogPart(limits, self.position, None)
         try:
             while self._fault is None and self.position < self.mark.end:
                 if not (block := read(self.position, min(block_bytes, self.mark.end - self.position))):
@@ -129,10 +128,6 @@ class Segment:
         open_at_cut = self._part.open_at_cut()
         self.open_at_cut = OpenAtCut(*open_at_cut) if open_at_cut and open_at_cut[0] == self.mark.cut else None
         return self._part
-
-
-def is_plain(start: bytes) -> bool:
-    return not start.startswith(MARKS)
 
 
 def segments_of(file: PlainFile, size: int, step: int) -> Iterator[Segment]:
@@ -151,7 +146,7 @@ def _probe(file: PlainFile, offset: int, reach: int) -> Mark:
     try:
         warm_up = file.read(start, offset - start)
         line_start = warm_up.find(b"\n") + 1
-        part = file.engine.LogPart(file.limits, start + line_start)
+        part = file.engine.LogPart(file.limits, start + line_start, None)
         part.feed(warm_up[line_start:])
         end = offset + min(reach, _SEARCH_BYTES)
         for at in range(offset, end, _PROBE_BLOCK_BYTES):

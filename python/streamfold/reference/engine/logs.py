@@ -8,34 +8,48 @@ from typing import Any
 from streamfold._engine.decoder import Limits
 from streamfold._engine.logs import Table
 from streamfold._engine.noise import Noise
+from streamfold._envelopes import Envelope
 from streamfold._extras import require
 from streamfold._response import Response
+from streamfold._response.state import State
 from streamfold._tables.columns import COLUMNS, row_of
 from streamfold.reference.engine.decoder import Decoder
 from streamfold.reference.framing import NOTHING, Input
 from streamfold.reference.log.reader import LogReader
 
 
-def log(limits: Limits, /) -> Decoder:
+def log(limits: Limits, envelope: Envelope | None = None, /) -> Decoder:
     source = Input()
-    return Decoder(source, LogReader(source, limits))
+    return Decoder(source, LogReader(source, limits, envelope))
 
 
 class Rows(list[Response]):
     def responses(self) -> list[Response]:
         return self
 
+    def split_off(self, offset: int, lines: int, /) -> Rows:
+        later = [row for row in self if (row.byte_offset or 0) >= offset]
+        self[:] = [row for row in self if (row.byte_offset or 0) < offset]
+        return Rows(Response(_moved_up(row._state, offset, lines)) for row in later)
+
     def batch(self, path: str, table: Table, /) -> Any:
         rows = [row_of(path, response) for response in self]
         return require("pyarrow").RecordBatch.from_pylist(rows, schema=_schema(table))
 
 
+def _moved_up(state: State, offset: int, lines: int) -> State:
+    problems = [(kind, detail, max(line - lines, 1), max(at - offset, 0)) for kind, detail, line, at in state.problems]
+    return state._replace(
+        line=(state.line or 1) - lines, byte_offset=(state.byte_offset or 0) - offset, problems=problems
+    )
+
+
 class LogPart:
     """It finds no seam, so a file is always read in order."""
 
-    def __init__(self, limits: Limits, offset: int) -> None:
+    def __init__(self, limits: Limits, offset: int, envelope: Envelope | None) -> None:
         self._input = Input()
-        self._reader = LogReader(self._input, limits)
+        self._reader = LogReader(self._input, limits, envelope)
         self._rows = Rows()
 
     def feed(self, block: bytes, /) -> None:

@@ -4,23 +4,28 @@ from __future__ import annotations
 
 from typing import Any
 
+from streamfold._engine.captures import NoiseReader
 from streamfold._engine.decoder import Limits
 from streamfold._engine.noise import Noise
+from streamfold._envelopes import Envelope
 from streamfold._response import Response
 from streamfold.reference.framing import NOTHING, Input
-from streamfold.reference.log.routing import Router
+from streamfold.reference.log.streams import Streams
 from streamfold.reference.records.finder import RecordFinder
 
 
 class LogReader:
     reads_torn_end = True
 
-    def __init__(self, source: Input, limits: Limits) -> None:
-        self._input, self._log = source, Router(limits[1])
-        self._finder = RecordFinder(source, limits[0], self._log)
+    def __init__(self, source: Input, limits: Limits, envelope: Envelope | None) -> None:
+        noise_reader = NoiseReader()
+        self._input, self._log = source, Streams(envelope, limits, noise_reader)
+        self._finder = RecordFinder(source, limits[0], self._log, noise_reader)
 
     def step(self) -> Any:
         self._finder.step()
+        if self._input.is_last and not self._input.unread:
+            self._log.end_input()
         return Response(self._log.ready.popleft()) if self._log.ready else NOTHING
 
     def close(self, interruption: Noise | None) -> None:

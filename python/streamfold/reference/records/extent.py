@@ -9,12 +9,15 @@ import re
 
 from streamfold._json import MAX_DEPTH
 from streamfold.reference.records.event import OTHER_FIELDS
+from streamfold.reference.records.prefix import shape_of
 
 _STRING_CONTENT = re.compile(rb'[^"\\\x00-\x1f]*(?:\\[^\x00-\x1f][^"\\\x00-\x1f]*){0,999}')
 
 
 class Extent:
-    def __init__(self, start: int, in_event: bool) -> None:
+    def __init__(self, start: int, in_event: bool, prefix: bytes) -> None:
+        self._prefix = prefix
+        """The shape of what its later lines may start with."""
         self.at = start
         """How far it has looked: past the last bracket, or to the byte that cannot belong."""
         self.is_balanced = self.is_broken = False
@@ -43,15 +46,27 @@ class Extent:
         self._in_string, self.is_broken = False, data[self.at] != ord('"')
         return 0 if self.is_broken else 1
 
-    def _step(self, data: bytearray, end: int) -> int | None:
-        character, awaits_value = chr(data[self.at]), self._previous in "[,:"
-        if character in "\r\n" and self._in_event:
-            line = data[self.at + 1 : min(self.at + 7, end)]
+    def _line_end_step(self, data: bytearray, end: int) -> int | None:
+        """Passes the line end, and the next line's prefix and `data:`."""
+        start = self.at + 1
+        if data[self.at] == ord("\n"):
+            shape = shape_of(data[start : min(start + len(self._prefix), end)])
+            if shape != self._prefix and self._prefix.startswith(shape):
+                return None
+            start += len(shape) if shape == self._prefix else 0
+        if self._in_event:
+            line = data[start : min(start + 6, end)]
             if any(field.startswith(line) and field != line for field in (b"data:", *OTHER_FIELDS)):
                 return None
             self._in_other_field = line.startswith(OTHER_FIELDS)
-            return 6 if line.startswith(b"data:") else 1
-        if character in " \t\r\n" or self._in_other_field:
+            start += 5 if line.startswith(b"data:") else 0
+        return start - self.at
+
+    def _step(self, data: bytearray, end: int) -> int | None:
+        character, awaits_value = chr(data[self.at]), self._previous in "[,:"
+        if character in "\r\n":
+            return self._line_end_step(data, end)
+        if character in " \t" or self._in_other_field:
             return 1
         if character == '"':
             self.is_broken, self._in_string = not awaits_value and self._previous != "{", True

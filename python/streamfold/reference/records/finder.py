@@ -17,15 +17,18 @@ from streamfold.reference import formats
 from streamfold.reference.framing import Input, Position
 from streamfold.reference.records.event import Event, is_self_evident
 from streamfold.reference.records.extent import Extent
-from streamfold.reference.records.items import IN_ARRAY, Carrier, Record, Sink
+from streamfold.reference.records.items import IN_ARRAY, Carrier, Record, Sink, UnwrappingSink
+from streamfold.reference.records.prefix import Prefix, Start
 
 _WINDOW = 64 * 1024
 """How much of a line past the point of failure the capture gets to see."""
+_USUAL_LINE = 8 * 1024
 _TOO_LARGE = Noise("corrupt", kind="record_too_large")
 _HOLE = Noise("text", kind="lost_bytes", detail=" (a run of NUL bytes)")
 _BLANKS = re.compile(rb"[ \t\r\n\x1e]+")
 """With the RS that stands before each record of a JSON text sequence."""
 _BLANK_LINE = re.compile(rb"\n[\r\n]|\r\r")
+_LINE_END = re.compile(rb"[\r\n]")
 _NULS = re.compile(rb"\0+")
 _BARE_DONE = (b"[DONE]\n", b"[DONE]\r")
 _FIELD = re.compile(rb"(data|error):[ \t]{0,16}")
@@ -40,16 +43,20 @@ def _parsed(source: bytes) -> Any:
 
 
 class RecordFinder:
-    def __init__(self, source: Input, limit: int, sink: Sink) -> None:
+    def __init__(self, source: Input, limit: int, sink: Sink, noise_reader: NoiseReader | None = None) -> None:
         self.has_content = False
         """Whether anything but whitespace has been read."""
         self._input, self._limit, self._sink = source, limit, sink
-        self._noise_reader = NoiseReader()
+        self.prefix = Prefix()
+        self._unwrapper = sink if isinstance(sink, UnwrappingSink) else None
+        self._noise_reader = noise_reader or NoiseReader()
         self._extent: Extent | None = None
         self._event = Event(sink)
         self._previous = b"\n"
         """The last byte that has been read."""
-        self._in_array = self._is_after_record = False
+        self._in_array = self._is_after_record = self._had_format = False
+        self._is_before_body = True
+        """Nothing has come since the start of the input, or since an HTTP head."""
         self._next_carrier: Carrier = "bare"
         self._is_skipping = False
         self._unreported_line: Position | None = None
@@ -65,6 +72,8 @@ class RecordFinder:
                 length = blanks.end()
                 if _BLANK_LINE.search(self._previous + blanks[0]):
                     self._event.end()
+                if _LINE_END.search(blanks[0]):
+                    self.prefix.line = None
             elif self._sink.is_full() or (found := self._item()) is None:
                 return
             else:
@@ -73,12 +82,16 @@ class RecordFinder:
             taken = self._input.take(length)
             self._input.line += taken.count(b"\n")
             self._previous = taken[-1:] or self._previous
+            if taken.endswith(b"\n"):
+                self.prefix.line = None
         if self._input.is_last:
             self._event.end_input()
 
     def _item(self) -> int | None:
         """Reads what the input starts with, and returns its length; `None` if that takes more bytes."""
         unread = self._input.unread
+        if not unread.startswith((b"{", b"data: {")) and (again := self.prefix.again(unread, self._limit)):
+            return self._begin_log_line(again)
         field = _FIELD.match(unread)
         start = field.end() if field else 0
         failing = field is not None and (field[1] == b"error" or self._event.name == "error")
@@ -106,17 +119,51 @@ class RecordFinder:
         elif self._in_array and unread.startswith(b","):
             self._next_carrier = "element"
         elif self._in_array and unread.startswith(b"]"):
-            self._sink.array_end()
+            # In a log line, a list of other things ends no response.
+            if self._had_format or not self.prefix.line:
+                self._sink.array_end()
             self._note_record("bare")
         elif unread.startswith(BOM_UTF8, 0, reach):
             return len(BOM_UTF8)
         elif plain := _PLAIN_FIELD.match(unread, 0, reach):
             if plain[1] == b"event":
-                self._event.name, self._event.at = plain[2].strip().decode(), self._input.at
+                self._event.name, self._event.at = plain[2].strip().decode(), self._place
             return plain.end()
         else:
-            return self._noise(0, failing)
+            return self._noise(0, failing) if field else self._log_line_or_noise(reach)
         return 1
+
+    @property
+    def _place(self) -> Position:
+        """Where what is being read is said to stand: a prefix is part of it."""
+        return self.prefix.line or self._input.at
+
+    def _log_line_or_noise(self, reach: int) -> int | None:
+        unread = self._input.unread
+        line_end = _LINE_END.search(unread, 0, reach)
+        if not (line_end or self._input.is_last or len(unread) > reach):
+            return None
+        line = bytes(unread[: line_end.start() if line_end else reach])
+        start = self.prefix.read(line, self._input.at)
+        if not start or (start[0] != "prefix" and len(line) == reach):
+            return self._noise(0, False)
+        # Plain words at the start of a body may be all that an HTTP error has to say.
+        if start[0] == "own_line" and self._is_before_body and not re.search(rb'[][{}"]', line):
+            return self._noise(0, False)
+        return self._begin_log_line(start)
+
+    def _begin_log_line(self, start: Start) -> int:
+        (kind, length), unread = start, self._input.unread
+        if kind == "prefix":
+            self.prefix.text, self.prefix.line = bytes(unread[:length]), self._input.at
+        elif kind == "blank":
+            self._event.end()
+        elif kind == "torn":
+            self._event.release()
+            self._event.name = ""
+            is_glued = length < len(unread) and unread[length] not in b"\r\n"
+            self._sink.noise(Noise("glued" if is_glued else "torn", kind="lost_bytes"), self._input.at)
+        return length
 
     def _release(self) -> int:
         """Gives out the data that waited for a name. It may fill the sink, so nothing is read with it."""
@@ -132,18 +179,18 @@ class RecordFinder:
 
     def _document(self, start: int, failing: bool) -> int | None:
         unread = self._input.unread
-        if not self._extent and (end := unread.find(b"\n", start, self._limit)) > 0:
+        if not self._extent and (end := unread.find(b"\n", start, min(self._limit, _USUAL_LINE))) > 0:
             # Nearly every record fills its line, and trying that is much quicker than walking it.
             source = bytes(unread[start:end]).rstrip(b" \t\r")
-            if (value := _parsed(source)) is not None:
+            if b"\r" not in source and (value := _parsed(source)) is not None:
                 self._record(source, value, start > 0, failing)
                 return start + len(source)
-        extent = self._extent = self._extent or Extent(start, in_event=start > 0)
+        extent = self._extent = self._extent or Extent(start, start > 0, self.prefix.of_later_lines)
         # A record needs room for its line end within the limit.
         extent.scan(unread, min(len(unread), self._limit - 1))
         if extent.is_balanced:
-            source = bytes(unread[start : extent.at])
-            source = self._event.join(source, self._input.at) if start else source
+            source = self.prefix.strip_from_later_lines(bytes(unread[start : extent.at]))
+            source = self._event.join(source, self._place) if start else source
             if (value := _parsed(source)) is None:
                 return self._noise(extent.at, failing)
             self._record(source, value, start > 0, failing)
@@ -157,16 +204,21 @@ class RecordFinder:
     def _record(self, source: bytes, value: dict[str, Any], in_field: bool, failing: bool) -> None:
         name = self._event.name if in_field else ""
         carrier: Carrier = "event" if in_field else self._next_carrier
-        reading, at = formats.read(value, "error" if failing else name), self._event.at if name else self._input.at
+        reading = formats.read(value, "error" if failing else name)
+        record = Record(source, reading, carrier, self._event.at if name else self._place)
         if in_field and not is_self_evident(reading):
-            self._event.hold(source, at)
-        else:
-            self._sink.record(Record(source, reading, carrier, at))
+            self._event.hold(source, record.at)
+        elif self._unwrapper:
+            self._unwrapper.record_in_line(record, self.prefix.of_this_line)
+        elif not record.is_part_of_message(self.prefix.of_this_line):
+            self._sink.record(record)
+        self._had_format = reading.format is not None
         self._note_record(carrier)
 
     def _note_record(self, carrier: Carrier) -> None:
         self._event.name, self._event.has_data = "", carrier == "event"
-        self._extent, self._is_after_record = None, True
+        self._extent, self._is_after_record, self._is_before_body = None, True, False
+        self.prefix.text = self.prefix.of_this_line
         self._in_array, self._next_carrier = carrier in IN_ARRAY, "bare"
 
     def _noise(self, stop: int, failing: bool) -> int | None:
@@ -180,9 +232,12 @@ class RecordFinder:
         if not (line_end or is_cut or self._input.is_last):
             return None
         fragment = bytes(unread[: line_end or reach])
-        noise = self._noise_reader.read(fragment, *at, self._is_after_record, failing)
+        noise = self._unwrapper.read_in_envelope(fragment) if self._unwrapper else None
+        noise = noise or self._noise_reader.read(fragment, *at, self._is_after_record, failing)
         if is_cut and noise.length == len(fragment):
             self._is_skipping, self._unreported_line = True, at
+        if noise.action not in ("skip", "content_type"):
+            self._is_before_body = noise.action in ("head", "same_head")
         is_data = fragment.startswith(b"data:")
         is_plain = is_data and not re.search(rb"[{}\0]", fragment)
         if noise.action == "skip" and not is_data:
@@ -194,7 +249,7 @@ class RecordFinder:
             else:
                 self._event.name = ""
                 self._sink.noise(noise, at)
-        self._extent, self._is_after_record = None, False
+        self._extent, self._is_after_record, self.prefix.line = None, False, None
         return noise.length
 
     def _refuse(self, length: int) -> int:

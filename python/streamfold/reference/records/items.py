@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
 from streamfold._engine.noise import Noise
 from streamfold.reference.formats.reading import Reading
@@ -18,6 +18,10 @@ class Record(NamedTuple):
     carrier: Carrier
     at: Position
 
+    def is_part_of_message(self, prefix: bytes) -> bool:
+        """Whether it is only some JSON that a program has put in a log line of its own."""
+        return bool(prefix) and self.reading.format is None and not self.reading.fails and self.carrier != "event"
+
 
 class Sink(Protocol):
     def record(self, record: Record) -> None: ...
@@ -30,3 +34,14 @@ class Sink(Protocol):
 
     def is_full(self) -> bool:
         """Whether to stop reading until the sink has been attended to."""
+
+
+@runtime_checkable
+class UnwrappingSink(Sink, Protocol):
+    """One that looks inside envelopes."""
+
+    def record_in_line(self, record: Record, prefix: bytes) -> None:
+        """A record, with the prefix of its line."""
+
+    def read_in_envelope(self, fragment: bytes) -> Noise | None:
+        """Explains text that is no record, if lines come in an envelope just now."""

@@ -1,0 +1,193 @@
+//! Where the parts of a response stand in a line that wraps it. `streamfold/_envelopes.py` explains each.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use crate::json::{self, Json, NodeId, Path, text};
+use crate::records::has_form;
+use crate::time;
+
+/// In the order of Python's `Parts`.
+#[derive(Clone, Copy)]
+pub enum Part {
+    Body,
+    Key,
+    Time,
+    Status,
+    Error,
+    Outcome,
+    FirstTokenTime,
+    Number,
+    End,
+    Meta,
+}
+
+pub const PARTS: usize = Part::Meta as usize + 1;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Unit {
+    Line,
+    Output,
+    Piece,
+    Response,
+}
+
+pub struct Envelope {
+    pub marks: Vec<(Path, Option<Vec<u8>>)>,
+    pub unit: Unit,
+    /// One for each `Part`, and then one for each kept field.
+    pub paths: Vec<Option<Path>>,
+    pub kept_names: Vec<Vec<u8>>,
+    pub null_means: Option<String>,
+}
+
+impl Envelope {
+    /// Whether a fully parsed line is in this envelope.
+    pub fn wraps(&self, json: &Json) -> bool {
+        self.marks.iter().all(|(path, text)| {
+            find(path, json).is_some_and(|node| text.as_ref().is_none_or(|text| json.raw(node) == text))
+        })
+    }
+
+    /// The node that each path leads to.
+    pub fn nodes<'a>(&'a self, json: &'a Json) -> impl Iterator<Item = Option<NodeId>> + 'a {
+        self.paths.iter().map(|path| find(path.as_ref()?, json))
+    }
+
+    pub fn has(&self, part: Part) -> bool {
+        self.paths[part as usize].is_some()
+    }
+}
+
+pub fn find(path: &Path, json: &Json) -> Option<NodeId> {
+    path.find(json, &mut |_, _| {})
+}
+
+/// A line in an envelope.
+#[derive(Clone, Copy)]
+pub struct Line<'a> {
+    pub envelope: &'a Envelope,
+    pub source: &'a [u8],
+    /// One for each of the envelope's paths, empty if it leads nowhere.
+    pub spans: &'a [Range<usize>],
+    pub prefix: &'a [u8],
+}
+
+impl<'a> Line<'a> {
+    /// The JSON text of a part.
+    #[inline(always)]
+    pub fn raw(&self, index: usize) -> &'a [u8] {
+        &self.source[self.spans[index].clone()]
+    }
+
+    /// The same, unless it is absent or null.
+    #[inline(always)]
+    pub fn get(&self, part: Part) -> Option<&'a [u8]> {
+        let span = &self.spans[part as usize];
+        (span.start < span.end && self.source[span.start] != b'n').then(|| &self.source[span.clone()])
+    }
+
+    #[inline(always)]
+    pub fn key(&self) -> Option<Cow<'a, [u8]>> {
+        self.get(Part::Key).map(|raw| match raw {
+            [b'"', content @ .., b'"'] if !content.contains(&b'\\') => Cow::Borrowed(content),
+            _ => Cow::Owned(as_text(raw).into_bytes()),
+        })
+    }
+
+    #[inline(always)]
+    pub fn integer(&self, part: Part) -> Option<u64> {
+        let digits = unquoted(self.get(part)?);
+        let is_small = (1..=18).contains(&digits.len()) && digits.iter().all(u8::is_ascii_digit);
+        is_small.then(|| digits.iter().fold(0, |sum, digit| sum * 10 + u64::from(digit - b'0')))
+    }
+
+    #[inline(always)]
+    pub fn status(&self) -> Option<i64> {
+        self.integer(Part::Status).filter(|status| (100..600).contains(status)).map(|status| status as i64)
+    }
+
+    /// The text that says when it was written.
+    #[inline(always)]
+    pub fn time(&self) -> &'a [u8] {
+        self.get(Part::Time).unwrap_or(self.prefix)
+    }
+}
+
+#[inline(always)]
+fn unquoted(raw: &[u8]) -> &[u8] {
+    if let [b'"', content @ .., b'"'] = raw { content } else { raw }
+}
+
+#[cold]
+fn as_text(raw: &[u8]) -> String {
+    let mut bytes = Vec::new();
+    match raw {
+        [b'"', content @ .., b'"'] => text::unescape(content, &mut bytes),
+        _ => json::dump(raw, &mut bytes),
+    }
+    text::clean(&bytes).into_owned()
+}
+
+/// Appends the bytes that a body stands for, if it is a string or a list of bytes, and tells whether it is.
+pub fn append_bytes(raw: &[u8], out: &mut Vec<u8>) -> bool {
+    match raw {
+        [b'"', content @ .., b'"'] => {
+            text::unescape(content, out);
+            restore_escaped_bytes(out);
+        }
+        [b'[', items @ .., b']'] if items.trim_ascii_start().first().is_some_and(u8::is_ascii_digit) => {
+            let byte = |item: &[u8]| str::from_utf8(item.trim_ascii()).ok()?.parse::<u8>().ok();
+            let Some(bytes) = items.split(|&byte| byte == b',').map(byte).collect::<Option<Vec<_>>>() else {
+                return false;
+            };
+            out.extend(bytes);
+        }
+        _ => return false,
+    }
+    true
+}
+
+/// A string holds a byte that is not UTF-8 as a lone surrogate, as under Python's `surrogateescape`.
+fn restore_escaped_bytes(bytes: &mut Vec<u8>) {
+    let Some(start) = memchr::memchr(0xED, bytes) else { return };
+    let escaped = bytes.split_off(start);
+    let mut rest = &escaped[..];
+    while let Some(&first) = rest.first() {
+        let point = text::surrogate(rest).filter(|point| (0xDC80..=0xDCFF).contains(point));
+        bytes.push(point.map_or(first, |point| point as u8));
+        rest = &rest[if point.is_some() { 3 } else { 1 }..];
+    }
+}
+
+/// The time in a prefix or a field: a date, taken as UTC if it names no zone, or else a count since 1970.
+pub fn time_in(text: &[u8]) -> Option<i64> {
+    const FORMS: [&[u8]; 3] = [b"0000-00-00T00:00:00", b"0000-00-00 00:00:00", b"0000/00/00 00:00:00"];
+    let is_date = |at: &usize| FORMS.iter().any(|form| has_form(&text[*at..], form));
+    let Some(start) = (0..text.len().saturating_sub(FORMS[0].len() - 1)).find(is_date) else {
+        return since_1970(unquoted(text.trim_ascii()));
+    };
+    let (clock, rest) = text[start..].split_at(FORMS[0].len());
+    let mut standard: Vec<u8> = clock.iter().map(|&byte| if byte == b'/' { b'-' } else { byte }).collect();
+    let mut zone = rest;
+    if let [b'.' | b',', fraction @ ..] = rest {
+        let digits = fraction.iter().take_while(|byte| byte.is_ascii_digit()).count();
+        standard.extend([b".", &fraction[..digits], b"0"].concat());
+        zone = &fraction[digits..];
+    }
+    match zone {
+        [b'+' | b'-', offset @ ..] if has_form(offset, b"00:00") => standard.extend(&zone[..6]),
+        [b'+' | b'-', offset @ ..] if has_form(offset, b"0000") => {
+            standard.extend([&zone[..3], b":", &zone[3..5]].concat())
+        }
+        _ => standard.push(b'Z'),
+    }
+    time::from_rfc3339(&standard)
+}
+
+/// Seconds, or thousandths, millionths or billionths of one: no log is from the year 5000, so its size tells which.
+fn since_1970(digits: &[u8]) -> Option<i64> {
+    let count: f64 = fast_float2::parse(digits).ok().filter(|_| digits[0].is_ascii_digit())?;
+    let (_, factor) = [(1e11, 1e6), (1e14, 1e3), (1e17, 1.0), (1e20, 1e-3)].into_iter().find(|unit| count < unit.0)?;
+    Some((count * factor + 0.5) as i64).filter(|&time| time > 0)
+}

@@ -1,0 +1,338 @@
+//! Takes records out of their envelopes, and keeps the lines of each key apart.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+
+use hashlink::{LinkedHashMap, LinkedHashSet};
+
+use super::OpenAtCut;
+use super::envelope::{Envelope, Line, Part, Unit};
+use super::stream::{Shared, Stream};
+use crate::framing::Position;
+use crate::json::{Parsed, text};
+use crate::records::{Action, Carrier, Following, Noise, NoiseReader, Record, Run, Sink};
+use crate::response::{Fold, Status};
+
+/// With more keys than this, the one that has been silent the longest is given up.
+const MAX_STREAMS: usize = 4096;
+/// A key that first shows within this many lines after a torn one may have begun there.
+const MAX_LINES_AFTER_DAMAGE: u64 = 64;
+/// How many records are searched for a body that nobody asked for.
+const MAX_SEARCHES: u32 = 256;
+
+pub struct Streams {
+    pub ready: VecDeque<Box<Fold>>,
+    /// Whether reading pauses as soon as a response is ready.
+    pub pauses: bool,
+    /// What has no key, in an envelope or not.
+    pub unkeyed: Stream,
+    /// From the longest silent to the latest.
+    keyed: LinkedHashMap<Vec<u8>, Box<Stream>>,
+    given_up: LinkedHashSet<Vec<u8>>,
+    envelopes: Arc<[Envelope]>,
+    /// Its one envelope has no marks, so every line is in that.
+    is_given: bool,
+    /// The envelope of the latest record.
+    current: Option<usize>,
+    /// The latest damage that could be any key's.
+    unowned_damage: Option<(Noise, Position)>,
+    /// A record of a response's format, or a body, has been found.
+    has_found: bool,
+    has_unwrapped: bool,
+    has_emitted: bool,
+    advice: Option<String>,
+    searches: u32,
+    limit: u64,
+    shared: Shared,
+    parsed: Parsed,
+    spans: Vec<Range<usize>>,
+}
+
+impl Streams {
+    pub fn new(envelopes: Arc<[Envelope]>, max_record_bytes: usize, limit: u64) -> Self {
+        let is_given = envelopes.first().is_some_and(|envelope| envelope.marks.is_empty());
+        Self {
+            ready: VecDeque::new(),
+            pauses: true,
+            unkeyed: Stream::new(None, limit),
+            keyed: LinkedHashMap::new(),
+            given_up: LinkedHashSet::new(),
+            envelopes,
+            is_given,
+            current: is_given.then_some(0),
+            unowned_damage: None,
+            has_found: false,
+            has_unwrapped: is_given,
+            has_emitted: false,
+            advice: None,
+            searches: 0,
+            limit,
+            shared: Shared { cache: None, max_record_bytes, text: Vec::new() },
+            parsed: Parsed::default(),
+            spans: Vec::new(),
+        }
+    }
+
+    /// Makes it the reader of a part that begins at a cut.
+    pub fn begin_at_cut(&mut self) {
+        self.has_emitted = true;
+        self.unkeyed.log.begin_at_cut();
+    }
+
+    /// As for a log. Lines in envelopes are read in order.
+    pub fn open_at_cut(&self) -> Option<OpenAtCut> {
+        self.unkeyed.log.open_at_cut().filter(|_| !self.has_unwrapped)
+    }
+
+    /// Reads what is left of the text in bodies, once no more will come.
+    pub fn end_input(&mut self, noise_reader: &mut dyn NoiseReader) {
+        if self.has_unwrapped {
+            while let Some((_, stream)) = self.keyed.pop_front() {
+                self.close_stream(stream, false, noise_reader);
+            }
+            self.unkeyed.read_text(None, b"", &mut self.shared, noise_reader);
+            self.collect_unkeyed();
+        }
+    }
+
+    /// Gives out all that is still open. `has_content` says that the input was not blank.
+    pub fn close(&mut self, has_content: bool, here: Position) {
+        let is_refused = self.is_given && !self.has_found;
+        self.unkeyed.log.close(has_content && !self.has_emitted && !is_refused, here);
+        self.collect_unkeyed();
+        if has_content && is_refused {
+            self.advice.get_or_insert_with(|| "Check the path that was given for the body".into());
+            self.give_all(Stream::new(None, self.limit), true);
+        }
+    }
+
+    /// With `is_owed`, a response comes out even if the stream held none. Tells whether all were complete.
+    fn close_stream(&mut self, mut stream: Box<Stream>, is_owed: bool, noise_reader: &mut dyn NoiseReader) -> bool {
+        stream.read_text(None, b"", &mut self.shared, noise_reader);
+        self.give_all(*stream, is_owed)
+    }
+
+    fn give_all(&mut self, mut stream: Stream, is_owed: bool) -> bool {
+        stream.close(is_owed);
+        let mut is_whole = true;
+        while let Some(fold) = stream.take() {
+            is_whole &= fold.status() == Status::Complete;
+            self.give_out(fold);
+        }
+        is_whole
+    }
+
+    #[inline(always)]
+    fn collect_unkeyed(&mut self) {
+        while let Some(fold) = self.unkeyed.take() {
+            self.give_out(fold);
+        }
+    }
+
+    fn give_out(&mut self, mut fold: Box<Fold>) {
+        let is_unknown =
+            || fold.format.is_none() && ["not_a_response", "empty_input"].iter().any(|kind| fold.problems.has(kind));
+        if let Some(advice) = self.advice.as_ref().filter(|_| !self.has_found && is_unknown()) {
+            let at = fold.position().unwrap_or(Position::START);
+            fold.problems.list.clear();
+            fold.problems.flag(Status::Malformed, "unknown_envelope", advice, at);
+        }
+        self.has_emitted = true;
+        self.ready.push_back(fold);
+    }
+
+    /// Tells whether the record was a line in an envelope.
+    #[inline(never)]
+    fn unwrap(&mut self, record: &Record, prefix: &[u8], noise_reader: &mut dyn NoiseReader) -> bool {
+        let (envelopes, source) = (self.envelopes.clone(), record.json.source());
+        let (mut parsed, mut spans) = (std::mem::take(&mut self.parsed), std::mem::take(&mut self.spans));
+        let json = parsed.whole(source).expect("the record has been validated");
+        let number = envelopes.iter().position(|envelope| envelope.wraps(&json));
+        if let Some(envelope) = number.map(|number| &envelopes[number]) {
+            spans.clear();
+            spans.extend(envelope.nodes(&json).map(|node| node.map_or(0..0, |node| json.span(node))));
+            (self.current, self.has_unwrapped) = (number, true);
+            self.line(&Line { envelope, source, spans: &spans, prefix }, record.at, noise_reader);
+        }
+        if !self.has_found && self.advice.is_none() && self.searches < MAX_SEARCHES {
+            (self.advice, self.searches) = (noise_reader.advice_on(source), self.searches + 1);
+        }
+        (self.parsed, self.spans) = (parsed, spans);
+        number.is_some()
+    }
+
+    fn line(&mut self, line: &Line, at: Position, noise_reader: &mut dyn NoiseReader) {
+        let (envelope, key, status) = (line.envelope, line.key(), line.status());
+        let has_body = line.get(Part::Body).is_some_and(|body| !is_empty(body));
+        self.has_found |= has_body || !self.is_given;
+        let is_failure = status.is_some_and(|status| status >= if has_body { 300 } else { 400 });
+        let is_alone = envelope.unit == Unit::Response || key.is_none() && is_failure;
+        let mut alone = is_alone.then(|| Box::new(Stream::new(key.as_deref().map(name_of), self.limit)));
+        if let Some(key) = key.as_ref().filter(|_| !is_alone) {
+            self.open_stream(key, noise_reader);
+        }
+        let stream = match (&mut alone, self.keyed.values_mut().next_back().filter(|_| key.is_some())) {
+            (Some(stream), _) | (None, Some(stream)) => stream,
+            (None, None) => &mut self.unkeyed,
+        };
+        // Numbered lines show by themselves whether one is missing.
+        if key.is_some() && !is_alone && !envelope.has(Part::Number) {
+            suspect(stream, &self.unowned_damage, at);
+        }
+        stream.begin_line(line, at, status.filter(|&status| status < 300 || is_failure));
+        if has_body || line.get(Part::Body) == Some(b"\"\"") {
+            stream.body(line, at, &mut self.shared, noise_reader);
+        } else if let Some(cause) = envelope.null_means.as_ref().filter(|_| line.raw(Part::Body as usize) == b"null") {
+            let (kind, detail) = ("packed_input".into(), cause.clone());
+            stream.noise(Noise { action: Action::Corrupt, kind, detail, ..Noise::default() }, line.time(), at);
+        }
+        if let Some(error) = line.get(Part::Error).or(line.get(Part::Outcome).filter(|_| !has_body)) {
+            stream.error(error, line);
+        }
+        if let Some(stream) = alone {
+            self.close_stream(stream, true, noise_reader);
+        } else if key.is_none() {
+            self.collect_unkeyed();
+        } else if line.get(Part::End).is_some() {
+            let stream = self.keyed.pop_back();
+            stream.into_iter().for_each(|(_, stream)| _ = self.close_stream(stream, true, noise_reader));
+        } else {
+            self.collect_latest();
+        }
+    }
+
+    #[inline(always)]
+    fn collect_latest(&mut self) {
+        while let Some(fold) = self.keyed.values_mut().next_back().and_then(|stream| stream.take()) {
+            self.give_out(fold);
+        }
+    }
+
+    /// Makes the stream of this key the latest.
+    #[inline(always)]
+    fn open_stream(&mut self, key: &[u8], noise_reader: &mut dyn NoiseReader) {
+        if self.keyed.to_back(key).is_some() {
+            return;
+        }
+        while self.keyed.len() >= MAX_STREAMS
+            && let Some((oldest, stream)) = self.keyed.pop_front()
+        {
+            if !self.close_stream(stream, false, noise_reader) {
+                self.given_up.insert(oldest);
+            }
+            if self.given_up.len() > MAX_STREAMS {
+                self.given_up.pop_front();
+            }
+        }
+        self.add_stream(key);
+    }
+
+    fn add_stream(&mut self, key: &[u8]) {
+        let mut stream = Box::new(Stream::new(Some(name_of(key)), self.limit));
+        stream.was_given_up = self.given_up.remove(key);
+        self.keyed.insert(key.to_vec(), stream);
+    }
+
+    /// Damage among lines that have keys.
+    fn keyed_noise(&mut self, noise: Noise, at: Position, unit: Unit) {
+        let key = noise.key.clone();
+        if let Some(key) = key.as_ref().filter(|_| unit != Unit::Response) {
+            if self.keyed.to_back(key.as_bytes()).is_none() {
+                self.add_stream(key.as_bytes());
+            }
+            if let Some(stream) = self.keyed.values_mut().next_back() {
+                stream.log.noise(noise, at);
+            }
+            return self.collect_latest();
+        }
+        let mut alone = Stream::new(key, self.limit);
+        alone.log.noise(noise, at);
+        self.give_all(alone, false);
+    }
+}
+
+/// Tells a stream of damage since its latest line that could have been a line of its own.
+#[inline(always)]
+fn suspect(stream: &mut Stream, damage: &Option<(Noise, Position)>, here: Position) {
+    let Some((noise, at)) = damage else { return };
+    if stream.latest.map_or(here.line - at.line <= MAX_LINES_AFTER_DAMAGE, |latest| latest.offset < at.offset) {
+        stream.suspect(noise.clone(), *at);
+    }
+}
+
+fn name_of(key: &[u8]) -> String {
+    text::clean(key).into_owned()
+}
+
+#[inline(always)]
+fn is_empty(body: &[u8]) -> bool {
+    matches!(body, b"\"\"") || matches!(body, [b'{' | b'[', inside @ .., _] if inside.trim_ascii_start().is_empty())
+}
+
+impl Sink for Streams {
+    #[inline(always)]
+    fn record(&mut self, record: &Record) {
+        if !self.is_given {
+            self.unkeyed.log.record(record);
+            self.collect_unkeyed();
+        }
+    }
+
+    #[inline(always)]
+    fn record_in_line(&mut self, record: &Record, prefix: &[u8], noise_reader: &mut dyn NoiseReader) {
+        if record.reading.format.is_some() && !self.is_given {
+            (self.has_found, self.current) = (true, None);
+        } else if record.carrier != Carrier::Event && self.unwrap(record, prefix, noise_reader)
+            || self.is_given
+            || record.is_part_of_message(prefix)
+        {
+            return;
+        }
+        self.unkeyed.record(record, prefix);
+        self.collect_unkeyed();
+    }
+
+    fn envelope(&self) -> Option<usize> {
+        self.current
+    }
+
+    #[inline(always)]
+    fn run<'a>(&mut self, record: &Record, following: &Following<'a>) -> Option<Run<'a>> {
+        self.current.is_none().then(|| self.unkeyed.log.run(record, following))?
+    }
+
+    fn done_marker(&mut self) {
+        if !self.is_given {
+            self.unkeyed.log.done_marker();
+            self.collect_unkeyed();
+        }
+    }
+
+    fn array_end(&mut self) {
+        if self.current.is_none() {
+            self.unkeyed.log.array_end();
+            self.collect_unkeyed();
+        }
+    }
+
+    fn noise(&mut self, noise: Noise, at: Position) {
+        let is_damage = matches!(noise.action, Action::Torn | Action::Glued | Action::Corrupt);
+        if noise.key.is_none() && (is_damage || noise.action == Action::Text && noise.kind == "lost_bytes") {
+            self.unowned_damage = Some((noise.clone(), at));
+        }
+        let envelope = self.current.map(|number| &self.envelopes[number]);
+        match envelope.filter(|envelope| is_damage && envelope.has(Part::Key)) {
+            Some(envelope) => self.keyed_noise(noise, at, envelope.unit),
+            None => {
+                self.unkeyed.log.noise(noise, at);
+                self.collect_unkeyed();
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn is_full(&self) -> bool {
+        self.pauses && !self.ready.is_empty()
+    }
+}

@@ -1,0 +1,39 @@
+//! Reads the responses of a log from bytes.
+
+use std::sync::Arc;
+
+use super::envelope::Envelope;
+use super::streams::Streams;
+use crate::framing::Step;
+use crate::records::{Noise, NoiseReader, RecordFinder, Sink};
+use crate::response::Fold;
+
+pub struct StreamsReader {
+    pub finder: RecordFinder,
+    pub log: Streams,
+}
+
+impl StreamsReader {
+    /// `limit` is the most input that one response may have.
+    pub fn new(finder: RecordFinder, limit: u64) -> Self {
+        Self::with_envelopes(finder, limit, Arc::default())
+    }
+
+    pub fn with_envelopes(finder: RecordFinder, limit: u64, envelopes: Arc<[Envelope]>) -> Self {
+        Self { log: Streams::new(envelopes, finder.limit, limit), finder }
+    }
+
+    pub fn step(&mut self, data: &[u8], last: bool, noise_reader: &mut dyn NoiseReader) -> Step<Box<Fold>> {
+        let used = self.finder.step(data, last, noise_reader, &mut self.log);
+        if last && used == data.len() {
+            self.log.end_input(noise_reader);
+        }
+        (used, if self.log.pauses { self.log.ready.pop_front() } else { None })
+    }
+
+    /// `interruption` says why the input ended before its time.
+    pub fn close(&mut self, interruption: Option<Noise>) {
+        interruption.into_iter().for_each(|noise| self.log.noise(noise, self.finder.at));
+        self.log.close(self.finder.has_content, self.finder.at);
+    }
+}

@@ -1,0 +1,29 @@
+"""Recording concurrent streams of a real Ollama, whose records name no response."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from test_ollama import client  # noqa: F401
+
+pytestmark = pytest.mark.live
+
+
+def test_three_concurrent_streams_come_back(sf, client, tmp_path):  # noqa: F811
+    together = threading.Barrier(3)
+
+    def ask(topic):
+        request = {"model": "smol", "prompt": f"Tell me about {topic}.", "options": {"num_predict": 30}}
+        recording = recorder.start(meta={"topic": topic})
+        together.wait()
+        with client.stream("POST", "/api/generate", json=request) as reply:
+            return topic, sf.collect(recording.tee(reply))
+
+    with sf.Recorder(tmp_path / "llm.log") as recorder, ThreadPoolExecutor(3) as pool:
+        live = dict(pool.map(ask, ["tides", "owls", "bread"]))
+    recorded = list(sf.iter_responses(tmp_path / "llm.log"))
+    assert len(recorded) == 3
+    assert {r.meta["topic"]: (r.status, r.text, r.usage) for r in recorded} == {
+        topic: ("complete", response.text, response.usage) for topic, response in live.items()
+    }
+    assert all(response.http_status == 200 and response.timings.first_token_seconds > 0 for response in recorded)
