@@ -19,7 +19,7 @@ START_BYTES = 512
 _PACKED_BYTES = 16 * 1024
 """What a decompressor gets at once. It copies what is left of that at the end of each member of a file."""
 _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-MARKS = (*COMPRESSIONS, *_UTF16_MARKS)
+_MARKS = (*COMPRESSIONS, *_UTF16_MARKS)
 
 _YAML_PREAMBLE = rb"(?:\xef\xbb\xbf)?(?:(?:---|\#[^\n]*|version: [^\n]*|)\r?\n){0,20}"
 _REFUSED = {
@@ -52,7 +52,7 @@ def as_bytes(chunk: Any) -> bytes:
 
 def is_plain(start: bytes) -> bool:
     """Whether `decoded` leaves input that starts so as it is."""
-    return not start.startswith(MARKS) and not _match_refused(start)
+    return not start.startswith(_MARKS) and not _match_refused(start)
 
 
 def refusal(start: bytes) -> Noise | None:
@@ -94,7 +94,7 @@ def _peek(chunks: Iterator[Any], convert: Callable[[Any], bytes]) -> tuple[bytes
     try:
         for chunk in chunks:
             start += convert(chunk)
-            if len(start) >= START_BYTES or not _could_be_anything(start) or start.startswith(MARKS):
+            if len(start) >= START_BYTES or not _could_be_anything(start) or start.startswith(_MARKS):
                 break
     except Exception as error:
         return start, failing(error)
