@@ -46,6 +46,8 @@ def given(request, tmp_path, monkeypatch):
         ('{"a":1}\n\n[2]\n3', []),
         ('oops\n{"a":1}\n{"a":}\n{"a"', [1, 3, 4]),
         (chat(1), []),
+        ("HTTP/1.1 200 OK\r\n\r\n" + chat(1), [1]),
+        (json.dumps(RECORDS, indent=1), [1]),
         ("data: plain\n\n: comment\ndata: [words]\n\n", []),
         ('data: {"a"\n\ndata: {"a":1}\n\nstray\n\ndata: oops\n\ndata: {', [1, 5, 7, 9]),
     ],
@@ -84,6 +86,7 @@ def test_records_as_parquet_without_their_bad_lines(run, given):
     ("text", "options", "message"),
     [
         (ndjson(*RECORDS, {"error": "no"}), [], "add --records"),
+        (json.dumps(RECORDS, indent=1), ["--records"], "jq -c"),
         (chat(1), ["--records"], "no line holds a JSON object"),
         (ndjson(*RECORDS), ["--records", "--columns", "m"], "no record has the column 'm'"),
     ],

@@ -14,7 +14,7 @@ from streamfold import MalformedError
 
 pa = pytest.importorskip("pyarrow")
 pytest.importorskip("dask.dataframe")
-from streamfold.dask import read_ndjson  # noqa: E402
+from streamfold.dask import read_ndjson, read_responses  # noqa: E402
 from tables import changing_log, loaded, places  # noqa: E402
 
 LINES = b"".join(b'{"n":%d,"link":"http://127.0.0.1/%d"}\n' % (n, n) for n in range(300))
@@ -76,3 +76,8 @@ def address(request):
 def test_records_over_http(address):
     frame = read_ndjson(f"{address[0]}/lines", blocksize="4kB")
     assert (list(frame.compute()["n"]), frame.npartitions > 1) == (list(range(300)), address[1])
+
+
+def test_responses_over_http(address):
+    frame = read_responses(f"{address[0]}/chats", columns=["id"], blocksize="4kB")
+    assert (list(frame.compute()["id"]), frame.npartitions > 1) == ([f"r{n}" for n in range(40)], address[1])

@@ -57,6 +57,7 @@ pub fn records(
     let framing = match framing {
         "ndjson" => Framing::Lines(Lines::new(max_record_bytes)),
         "sse" => Framing::Events(Events::new(max_record_bytes, false)),
+        "sse_payloads" => Framing::Payloads(Events::new(max_record_bytes, true)),
         "payloads" => Framing::Unknown(max_record_bytes),
         other => return Err(PyValueError::new_err(format!("unknown framing: {other}"))),
     };

@@ -17,7 +17,7 @@ pub mod utf8;
 
 pub use dump::{dump, dump_string};
 pub use layouts::{Cache, Pattern, Picks, Pin, Plan};
-pub use parse::{Builder, MAX_DEPTH, Parser, Validator};
+pub use parse::{Builder, MAX_DEPTH, Parser, Validator, items};
 pub use path::Path;
 pub use scan::{block, line, literal, plain_text, same};
 pub use tape::{HoleId, Json, NodeId, Parsed};

@@ -50,6 +50,36 @@ impl Builder for Validator {
     }
 }
 
+/// Where the value at `at` ends, and its flags. It stands inside `depth` containers, on one line.
+#[inline(always)]
+pub fn skip_value(bytes: &[u8], at: usize, depth: usize) -> Option<(usize, u8)> {
+    match Kind::of(*bytes.get(at)?) {
+        Kind::String => scan::string(bytes, at + 1),
+        Kind::Number => scan::number(bytes, at),
+        _ => Some((Parser::new(bytes, Validator, false).value(at, depth)?.0, 0)),
+    }
+}
+
+/// The items of a list that stands on one line. For scalars, this is much quicker than a tape.
+#[inline(always)]
+pub fn items<'a>(list: Token<'a>) -> impl Iterator<Item = Token<'a>> {
+    let (bytes, mut at) = (list.bytes, 1);
+    std::iter::from_fn(
+        #[inline(always)]
+        move || {
+            while matches!(bytes[at], b',' | b' ' | b'\t') {
+                at += 1;
+            }
+            if at + 1 == list.len {
+                return None;
+            }
+            let (start, flags);
+            (start, (at, flags)) = (at, skip_value(bytes, at, 0)?);
+            Some(Token { bytes: &bytes[start..], len: at - start, kind: Kind::of(bytes[start]), flags })
+        },
+    )
+}
+
 pub struct Parser<'a, B> {
     bytes: &'a [u8],
     pub builder: B,

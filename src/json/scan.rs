@@ -7,6 +7,8 @@ use super::strings;
 use super::token::{DECIMAL, FLOAT};
 
 const MAX_INTEGER_DIGITS: usize = 4300;
+/// Past this, wider vectors pay for the call that picks them.
+const MAX_SHORT_STRING: usize = 64;
 
 /// Sixteen bytes from `at`. Past the end they are zero, which ends every token.
 #[inline(always)]
@@ -32,18 +34,20 @@ fn specials(block: [u8; 16]) -> u32 {
 
 /// A string whose content starts at `at`.
 #[inline(always)]
-pub fn string(bytes: &[u8], mut at: usize) -> Option<(usize, u8)> {
-    loop {
+pub fn string(bytes: &[u8], start: usize) -> Option<(usize, u8)> {
+    let mut at = start;
+    while at < start + MAX_SHORT_STRING {
         let found = specials(block(bytes, at));
         if found != 0 {
             at += found.trailing_zeros() as usize;
-            return match *bytes.get(at)? {
-                b'"' => Some((at + 1, 0)),
-                _ => strings::scan_rest(bytes, at),
-            };
+            if *bytes.get(at)? == b'"' {
+                return Some((at + 1, 0));
+            }
+            break;
         }
         at += 16;
     }
+    strings::scan_rest(bytes, at)
 }
 
 #[inline(always)]
@@ -68,13 +72,18 @@ fn digits(bytes: &[u8], start: usize) -> Option<usize> {
 /// A number, `NaN` or an infinity.
 #[inline(always)]
 pub fn number(bytes: &[u8], start: usize) -> Option<(usize, u8)> {
-    let first = start + usize::from(*bytes.get(start)? == b'-');
-    let mut at = match *bytes.get(first)? {
-        b'0' => first + 1,
-        b'1'..=b'9' => digits(bytes, first)?,
-        b'I' => return Some((word(bytes, first, b"Infinity")?, FLOAT)),
-        _ => return Some((word(bytes, start, b"NaN")?, FLOAT)),
-    };
+    // The sign counts as a digit, so that finding the end need not wait for it.
+    let sign = usize::from(*bytes.get(start)? == b'-');
+    let count =
+        (are_digits(u8x16::from_array(block(bytes, start))).to_bitmask() | sign as u32).trailing_ones() as usize;
+    let (first, mut at) = (start + sign, start + count);
+    if count == sign {
+        return Some((word(bytes, first, b"Infinity").or_else(|| word(bytes, start, b"NaN"))?, FLOAT));
+    } else if (bytes[first] == b'0') & (at > first + 1) {
+        return Some((first + 1, 0));
+    } else if count == 16 {
+        at = digits(bytes, first)?;
+    }
     let mut flags = 0;
     if bytes.get(at) == Some(&b'.') {
         (at, flags) = (digits(bytes, at + 1)?, FLOAT | DECIMAL);

@@ -1,4 +1,4 @@
-//! Strings that hold escapes or more than ASCII. They are mostly long, so they are read in the widest vectors
+//! Strings that are long, or hold escapes or more than ASCII. They are read in the widest vectors
 //! that the CPU has, with no branch for a common escape.
 
 use wide::u8x16;

@@ -82,6 +82,12 @@ impl<'a> Token<'a> {
         &self.bytes[..self.len]
     }
 
+    /// The token, and perhaps what follows it.
+    #[inline(always)]
+    pub fn onwards(self) -> &'a [u8] {
+        self.bytes
+    }
+
     /// What stands between a string's quotes.
     #[inline(always)]
     pub fn content(self) -> &'a [u8] {

@@ -2,32 +2,26 @@
 
 use std::hint::select_unpredictable;
 
-#[cfg(target_arch = "x86_64")]
 use wide::bytemuck::cast;
 use wide::{i8x16, u8x16};
 
 /// How many characters `text` has, and its highest byte.
+#[inline]
 pub fn measure(text: &[u8]) -> (usize, u8) {
-    #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") {
-        #[target_feature(enable = "avx2")]
-        fn with_wide_vectors(text: &[u8]) -> (usize, u8) {
-            portable_measure(text)
+    let (blocks, tail) = text.as_chunks::<16>();
+    let (mut length, mut highest) = (text.len(), u8x16::splat(0));
+    let mut count = |blocks: &[[u8; 16]]| {
+        let mut followers = u8x16::splat(0);
+        for &block in blocks {
+            followers -= cast::<_, u8x16>(cast::<_, i8x16>(block).simd_lt(i8x16::splat(-0x40)));
+            highest = highest.max(u8x16::from_array(block));
         }
-        // SAFETY: the CPU has the feature.
-        return unsafe { with_wide_vectors(text) };
-    }
-    portable_measure(text)
-}
-
-#[inline(always)]
-fn portable_measure(text: &[u8]) -> (usize, u8) {
-    let (mut length, mut highest) = (0, 0);
-    for block in text.chunks(224) {
-        length += usize::from(block.iter().fold(0_u8, |count, &byte| count + u8::from(byte as i8 >= -0x40)));
-        highest = block.iter().fold(highest, |highest, &byte| byte.max(highest));
-    }
-    (length, highest)
+        length -= followers.to_array().iter().map(|&count| usize::from(count)).sum::<usize>();
+    };
+    // No more blocks at once than a byte can count.
+    blocks.chunks(255).for_each(&mut count);
+    count(&[super::scan::block(tail, 0)]);
+    (length, highest.to_array().into_iter().fold(0, u8::max))
 }
 
 /// Writes each character of `text` to `out`.
@@ -59,20 +53,28 @@ fn portable_shuffle(bytes: [u8; 16], picks: [u8; 16]) -> [u8; 16] {
 /// # Safety
 /// As for `decode`.
 #[inline(always)]
-unsafe fn decode_with<T>(text: &[u8], mut out: *mut T, shuffle: impl Shuffle, unit: impl Fn(u32) -> T) {
+unsafe fn decode_with<T>(mut text: &[u8], mut out: *mut T, shuffle: impl Shuffle, unit: impl Fn(u32) -> T) {
     // No branch depends on a character's width, which in most languages cannot be predicted. The four bytes
     // from each lead byte on are gathered first, and then decoded in vectors.
     let (mut words, mut last) = ([[0; 4]; 320], [0x80; 72]);
-    for batch in (0..text.len()).step_by(words.len() - 64) {
+    let is_ascii = |window: &[u8; 64]| window.iter().fold(0, |all, byte| all | byte) < 0x80;
+    while !text.is_empty() {
+        while let Some((window, rest)) = text.split_first_chunk().filter(|(window, _)| is_ascii(window)) {
+            // SAFETY: each of these bytes is one of the characters that `out` has room for.
+            unsafe {
+                out.cast::<[T; 64]>().write(std::array::from_fn(|index| unit(window[index].into())));
+                (text, out) = (rest, out.add(64));
+            }
+        }
         let mut count = 0;
-        for start in (batch..text.len().min(batch + words.len() - 64)).step_by(64) {
-            let rest = &text[start..];
-            let window = rest.first_chunk::<72>().unwrap_or_else(|| {
+        while count + 64 <= words.len() && !text.is_empty() && !text.first_chunk().is_some_and(is_ascii) {
+            let window = text.first_chunk::<72>().unwrap_or_else(|| {
                 last = [0x80; 72];
-                last[..rest.len()].copy_from_slice(rest);
+                last[..text.len()].copy_from_slice(text);
                 &last
             });
-            count += gather(window, words[count..].first_chunk_mut().expect("a batch leaves room"), shuffle);
+            count += gather(window, words[count..].first_chunk_mut().expect("there is room"), shuffle);
+            text = &text[text.len().min(64)..];
         }
         for (index, word) in words[..count].iter().copied().map(u32::from_le_bytes).enumerate() {
             let two = word << 6 | word >> 8 & 0x3F;
@@ -129,7 +131,6 @@ fn every_width_of_vector_decodes_as_the_standard_library_does() {
             |index: usize| if index.is_multiple_of(1 + length % 150) { letters[index * index / 7 % 4] } else { 'z' };
         let text: String = (0..length).map(letter).collect();
         assert_eq!(measure(text.as_bytes()), (length, text.bytes().max().unwrap_or(0)));
-        assert_eq!(portable_measure(text.as_bytes()), measure(text.as_bytes()));
         let (mut widest, mut portable) = (vec![0; length], vec![0; length]);
         // SAFETY: both have room for `length` characters.
         unsafe {

@@ -6,7 +6,7 @@ use hashlink::LinkedHashMap;
 
 use super::column::{Column, Type};
 use super::reader::Sink;
-use crate::json::{HoleId, Json, Kind, NodeId, Parsed, Picks};
+use crate::json::{HoleId, Json, Kind, NodeId, Parsed, Picks, Token, items};
 
 /// Nulls take room too, so a few short lines can fill a wide table.
 const MAX_CELLS: usize = 1 << 21;
@@ -147,16 +147,28 @@ impl Rows {
                 Source::Items(count) => column.cells.push(column.last_cell() + u64::from(count)),
                 Source::Node(node) => column.push(json.token(node))?,
                 Source::Hole(hole) => column.push(json.filling(hole))?,
-                Source::Nested(hole) => self.add_nested(json.filling(hole).raw(), step.column as usize)?,
+                Source::Nested(hole) => self.add_nested(json.filling(hole), step.column as usize)?,
             }
         }
         Some(())
     }
 
     #[inline(never)]
-    fn add_nested(&mut self, raw: &[u8], column: usize) -> Option<()> {
+    fn add_nested(&mut self, token: Token, column: usize) -> Option<()> {
+        let Nesting { kind, ref children, .. } = self.planner.nestings[column];
+        if (kind, token.kind()) == (Type::List, Kind::Array)
+            && let inner = &mut self.columns[children.start]
+            && !matches!(inner.kind, Type::List | Type::Struct)
+        {
+            for item in items(token) {
+                inner.push(item)?;
+            }
+            let end = inner.rows() as u64;
+            self.columns[column].cells.push(end);
+            return Some(());
+        }
         let mut parsed = std::mem::take(&mut self.parsed);
-        let added = self.add_once(&parsed.prefix(raw, false)?, &[Some(0)], column);
+        let added = self.add_once(&parsed.prefix(token.onwards(), false)?, &[Some(0)], column);
         self.parsed = parsed;
         added
     }

@@ -6,7 +6,7 @@ use hashlink::LinkedHashMap;
 
 use super::column::{Type, exact_float, integer};
 use super::reader::Sink;
-use crate::json::{FLOAT, HoleId, Json, Kind, NodeId, Parsed, Picks, Token};
+use crate::json::{FLOAT, HoleId, Json, Kind, NodeId, Parsed, Picks, Token, items};
 
 const MAX_KEYS: usize = 1000;
 const MAX_COLUMNS: usize = 10_000;
@@ -99,8 +99,7 @@ impl Survey {
         }
         if json.kind(node) == Kind::Array {
             for item in json.children(node) {
-                let items = self.shapes[shape].items.unwrap_or_else(|| self.new_child(shape));
-                self.shapes[shape].items = Some(items);
+                let items = self.items_of(shape);
                 self.note(json, item, items, watched);
             }
             return;
@@ -114,14 +113,26 @@ impl Survey {
     #[inline(always)]
     fn note_token(&mut self, token: Token, shape: usize) {
         if self.mark(token, shape) {
-            self.note_container(token.raw(), shape);
+            self.note_container(token, shape);
         }
     }
 
     #[inline(never)]
-    fn note_container(&mut self, raw: &[u8], shape: usize) {
+    fn note_container(&mut self, token: Token, shape: usize) {
+        if token.kind() == Kind::Array {
+            for item in items(token) {
+                let items = self.items_of(shape);
+                self.note_token(item, items);
+            }
+            return;
+        }
         let mut parsed = std::mem::take(&mut self.parsed);
-        self.note(&parsed.prefix(raw, false).expect("the layout has validated it"), 0, shape, &mut Vec::new());
+        self.note(
+            &parsed.prefix(token.onwards(), false).expect("the layout has validated it"),
+            0,
+            shape,
+            &mut Vec::new(),
+        );
         self.parsed = parsed;
     }
 
@@ -150,6 +161,12 @@ impl Survey {
         let field = self.new_child(object);
         self.shapes[object].fields.insert(key.to_vec(), field);
         Some(field)
+    }
+
+    #[inline(always)]
+    fn items_of(&mut self, list: usize) -> usize {
+        let items = self.shapes[list].items.unwrap_or_else(|| self.new_child(list));
+        *self.shapes[list].items.insert(items)
     }
 
     fn new_child(&mut self, parent: usize) -> usize {

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from codecs import BOM_UTF8
 from collections.abc import Callable
 from typing import Protocol
 
@@ -18,25 +17,24 @@ OnFault = Callable[[str, str, bytes, int, int], None]
 
 OnError = Callable[[StreamfoldError], object]
 
-_MAX_LOOKAHEAD = 4096
-_SSE_FIELDS = (b"data:", b"event:", b"id:", b"retry:", b"error:", b":")
+_NOT_ONE_A_LINE = (
+    "The input is JSON that spans lines, not one value a line. `jq -c .` rewrites it, and `jq -c '.[]'` a list's items"
+)
 
 
 class RecordEngine(TableEngine, Protocol):
     def records(
         self, framing: str, paths: list[FieldPath] | None, max_record_bytes: int, on_fault: OnFault, /
     ) -> Decoder:
-        """A decoder of `ndjson` values, `sse` events or `payloads`. With `paths`, each value gives a tuple."""
+        """A decoder of `ndjson` values, `sse` events, the `sse_payloads` of those, or the `payloads` of either.
+
+        With `paths`, each value gives a tuple.
+        """
 
 
-def looks_like_events(data: bytes | bytearray, is_last: bool) -> bool | None:
-    """Whether input that starts with `data` is SSE; `None` while it is too soon to tell."""
-    start = bytes(data[:_MAX_LOOKAHEAD])
-    first = start.removeprefix(BOM_UTF8).lstrip(b" \t\r\n")
-    if first.startswith(_SSE_FIELDS):
-        return True
-    may_become = BOM_UTF8.startswith(start) or any(field.startswith(first) for field in _SSE_FIELDS)
-    return None if may_become and not is_last and len(start) < _MAX_LOOKAHEAD else False
+def opens_document(record: bytes | None, line: int | None) -> bool:
+    """Whether a bad line shows that its file is indented JSON, the commonest thing to be taken for NDJSON."""
+    return line == 1 and (record or b"").strip() in (b"[", b"{")
 
 
 def record_error(
@@ -48,6 +46,8 @@ def record_error(
         kind, detail = _json.explain(record if _json.encoding_of(record) else _json.without_marks(record))
         if is_last and kind in ("invalid_json", "invalid_utf8"):
             kind = "torn_record"
+        elif opens_document(record, line):
+            detail = _NOT_ONE_A_LINE
     error = error_for(kind, detail, line, offset)
     error.path, error.record = path, record
     return error

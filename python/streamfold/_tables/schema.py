@@ -149,7 +149,7 @@ class Inference:
         columns = []
         for path, kind, place in zip(*self._request, self._places, strict=True):
             if not (kind or place.seen):
-                raise ValueError(f"no record has the column {str(path)!r}; check its path, or give it a type")
+                raise ValueError(f"no record has the column {str(path)!r}; check its path")
             columns.append(Column(str(path), "", kind) if kind else place.column(str(path)))
         return Schema(self._request.paths, _named(columns))
 

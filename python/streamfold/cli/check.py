@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from argparse import ArgumentParser, Namespace
+from codecs import BOM_UTF8
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext, suppress
@@ -11,7 +13,7 @@ from itertools import tee
 
 import streamfold
 from streamfold._engine.decoder import MAX_RECORD_BYTES
-from streamfold._engine.records import OnError, looks_like_events
+from streamfold._engine.records import OnError, opens_document
 from streamfold._errors import StreamfoldError
 from streamfold._io import files
 from streamfold._tables import workers
@@ -20,6 +22,9 @@ from streamfold._tables.schema import Request
 from streamfold._tables.stretches import File, blocks_in
 from streamfold.cli.files import add_path_arguments, file_at, paths_in, progress
 from streamfold.cli.terminal import counted, one_line
+
+_TELLING_LINE = re.compile(rb"^(?:(?P<field>(?:data|event|id|retry|):)|[{\[])", re.MULTILINE)
+_MAX_LOOKAHEAD = 16 * 1024
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -30,6 +35,10 @@ def describe(error: StreamfoldError) -> str:
     return one_line(f"{error.path}:{error.line}: {error.args[0]}")
 
 
+class _NotLinesError(Exception):
+    """Every further line of the file would be bad for the same reason."""
+
+
 def run(arguments: Namespace) -> int:
     paths, threads, bad_lines = paths_in(arguments.paths), workers.count(arguments.threads), 0
 
@@ -37,12 +46,14 @@ def run(arguments: Namespace) -> int:
         nonlocal bad_lines
         bad_lines += 1
         print(describe(error))
+        if opens_document(error.record, error.line):
+            raise _NotLinesError
 
     validation = Pass(streamfold._loaded, Request([], []), None, MAX_RECORD_BYTES, report)
     try:
         with progress(paths) as advance:
             for file in map(file_at, paths):
-                with file.open() as read:
+                with file.open() as read, suppress(_NotLinesError):
                     is_events, blocks = _with_framing(blocks_in(read, 0, file.size))
                     if is_events:
                         _check_events(file.label, blocks, report, advance)
@@ -57,14 +68,17 @@ def run(arguments: Namespace) -> int:
 
 
 def _with_framing(blocks: Iterator[bytes]) -> tuple[bool, Iterator[bytes]]:
-    """Whether the blocks hold SSE, and all of them again."""
+    """Whether the blocks hold SSE, and all of them again. Bad lines may come before the one that tells."""
     first, again = tee(blocks)
     start = b""
     with suppress(files.DecodingError):
         for block in files.decoded(first):
-            if looks_like_events(start := start + block, is_last=False) is not None:
+            start += block
+            if telling := _TELLING_LINE.search(start.removeprefix(BOM_UTF8)):
+                return telling["field"] is not None, again
+            if len(start) > _MAX_LOOKAHEAD:
                 break
-    return bool(looks_like_events(start, is_last=True)), again
+    return False, again
 
 
 def _rest_of(pipe: File, blocks: Iterator[bytes]) -> File:
@@ -85,5 +99,7 @@ def _check_events(path: str, blocks: Iterator[bytes], report: OnError, advance: 
             yield block
             advance(len(block))
 
-    for value in streamfold.iter_payloads(counted_blocks(), on_error=report_unless_text):
+    for value in streamfold._bound._records(
+        "sse_payloads", counted_blocks(), None, MAX_RECORD_BYTES, report_unless_text
+    ):
         has_json = has_json or isinstance(value, dict)

@@ -13,6 +13,7 @@ from typing import Any, BinaryIO
 
 import streamfold
 from streamfold._engine.decoder import MAX_RECORD_BYTES
+from streamfold._engine.records import opens_document
 from streamfold._errors import StreamfoldError
 from streamfold._extras import require
 from streamfold._tables.columns import row_of, table_of
@@ -24,10 +25,11 @@ from streamfold._types import Problem
 from streamfold.cli import files
 from streamfold.cli.check import describe
 from streamfold.cli.contents import Contents
+from streamfold.cli.envelope import add_envelope_arguments, envelope_from
 from streamfold.cli.terminal import counted, one_line
 from streamfold.cli.writers import TEXT_WRITERS, write_parquet
 
-_FORMATS = ("parquet", *TEXT_WRITERS)
+_FORMATS = {".parquet": "parquet", ".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv"}
 _ROWS_HELD_BACK = 1000
 """So that input which is refused has mostly put nothing on standard output."""
 
@@ -40,15 +42,20 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="FILE",
         help="a .parquet, .jsonl or .csv file, or - for standard output",
     )
-    parser.add_argument("--format", choices=_FORMATS, help="default: by the file's name, and jsonl for -")
+    parser.add_argument(
+        "--format", choices=["parquet", *TEXT_WRITERS], help="default: by the file's name, and jsonl for -"
+    )
     parser.add_argument("--records", action="store_true", help="write one row for each line of any NDJSON")
     parser.add_argument("--columns", metavar="A,B", help="only these; with --records, paths such as http.status")
     files.add_path_arguments(parser)
+    add_envelope_arguments(parser)
 
 
 def run(arguments: Namespace) -> int:
-    is_standard, suffixes = arguments.output == files.STANDARD, tuple(f".{name}" for name in _FORMATS)
-    form = arguments.format or ("jsonl" if is_standard else files.suffix_of(arguments.output, suffixes)[1:])
+    is_standard = arguments.output == files.STANDARD
+    form = arguments.format or ("jsonl" if is_standard else _FORMATS[files.suffix_of(arguments.output, (*_FORMATS,))])
+    if arguments.records and envelope_from(arguments):
+        raise ValueError("an envelope is for responses; with --records, choose fields with --columns")
     if form == "parquet":
         require("pyarrow.parquet")
     if is_standard and form != "jsonl" and sys.stdout.isatty():
@@ -93,6 +100,8 @@ class _Records:
         return item
 
     def _report(self, error: StreamfoldError) -> None:
+        if opens_document(error.record, error.line):
+            raise ValueError(describe(error))
         self._bad_lines += 1
         print(describe(error), file=sys.stderr)
 
@@ -108,7 +117,7 @@ class _Responses:
     def write(
         self, paths: list[str], columns: list[str] | None, arguments: Namespace, form: str, file: BinaryIO
     ) -> None:
-        names, pieces = table_of(columns)[0], files.pieces_of(paths, arguments.threads)
+        names, pieces = table_of(columns)[0], files.pieces_of(paths, arguments.threads, envelope_from(arguments))
         if form == "parquet":
             whole = Batches(streamfold._loaded, table_of(None), pieces)
             batches = require("pyarrow").RecordBatchReader.from_stream(whole)

@@ -42,12 +42,12 @@ def file_at(path: str) -> File:
     return stream_file(path, _standard_input) if path == STANDARD else local_file(path)
 
 
-def pieces_of(paths: list[str], threads: int | None) -> Iterator[FileRows]:
+def pieces_of(paths: list[str], threads: int | None, envelope: streamfold.Envelope | None = None) -> Iterator[FileRows]:
     """The responses of logs."""
     engine, both, count = streamfold._loaded, limits(MAX_RECORD_BYTES), workers.count(threads)
-    pieces = read_logs(engine, [path for path in paths if path != STANDARD], count, both)
+    pieces = read_logs(engine, [path for path in paths if path != STANDARD], count, both, envelope)
     if STANDARD in paths:
-        pieces = chain((piece for piece, _ in read_whole(engine, both, STANDARD, _standard_input)), pieces)
+        pieces = chain((piece for piece, _ in read_whole(engine, both, STANDARD, _standard_input, envelope)), pieces)
     with progress(paths) as advance:
         for piece in pieces:
             yield piece

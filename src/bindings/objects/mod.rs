@@ -1,5 +1,6 @@
 //! Python objects from JSON. Nearly all `unsafe` is here.
 
+mod memo;
 pub mod slots;
 pub mod strings;
 pub mod templates;

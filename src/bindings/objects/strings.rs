@@ -61,7 +61,7 @@ pub fn from_json<'py>(py: Python<'py>, token: Token, scratch: &mut Vec<u8>) -> O
         if flags & ESCAPED != 0 {
             scratch.clear();
             text::unescape(content, scratch);
-            from_utf8(py, scratch)
+            if flags & NON_ASCII == 0 && scratch.is_ascii() { from_ascii(py, scratch) } else { from_utf8(py, scratch) }
         } else if flags & NON_ASCII != 0 {
             from_utf8(py, content)
         } else {

@@ -5,15 +5,12 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use super::Object;
+use super::memo::Memo;
 use super::values::{Values, list, set_item};
 use crate::bindings::decoder::calls;
 use crate::bindings::shared::WITH_SHARED_KEYS;
-use crate::json::{Cache, HoleId, Json, Kind, NodeId, Pin, Plan, Token, same};
+use crate::json::{Cache, HoleId, Json, Kind, NodeId, Pin, Plan, Token};
 
-/// A hole that has differed from the template this often in a row gets its value put there, in case it now stays.
-const CHANGES_TO_REFRESH: u8 = 2;
-/// After this many it is no longer compared, until the count wraps.
-const CHANGES_TO_GIVE_UP: u8 = 12;
 /// A template pays only for a layout that is used again and again.
 const USES_BEFORE_TEMPLATE: u8 = 2;
 /// Sharing keys costs as much as a few hundred copies.
@@ -25,7 +22,7 @@ const MAX_REUSED_BYTES: usize = 2048;
 enum Shape {
     /// An immutable value, which is shared. Containers never are.
     Constant(Py<PyAny>),
-    Hole(HoleId),
+    Hole(HoleId, Memo),
     List(Vec<Shape>),
     Dict(Base, Vec<Member>),
 }
@@ -53,10 +50,8 @@ impl Base {
 struct Member {
     key: Py<PyAny>,
     shape: Shape,
-    /// What the private dict holds under the key, and for a hole the JSON that it came from.
+    /// What the private dict holds under the key.
     held: Py<PyAny>,
-    held_json: Vec<u8>,
-    changes: u8,
 }
 
 #[derive(Default)]
@@ -159,7 +154,7 @@ impl Copier {
     #[cold]
     fn shape(&mut self, py: Python, json: &Json, id: NodeId) -> Result<Shape, Box<PyErr>> {
         Ok(match json.kind(id) {
-            _ if json.is_hole(id) => Shape::Hole(json.hole_of(id)),
+            _ if json.is_hole(id) => Shape::Hole(json.hole_of(id), Memo::default()),
             Kind::Array => {
                 Shape::List(json.children(id).map(|item| self.shape(py, json, item)).collect::<Result<_, _>>()?)
             }
@@ -170,7 +165,7 @@ impl Copier {
                     let shape = self.shape(py, json, value)?;
                     let held = if let Shape::Constant(constant) = &shape { constant.clone_ref(py) } else { py.None() };
                     base.set_item(&key, &held)?;
-                    members.push(Member { key: key.unbind(), shape, held, held_json: Vec::new(), changes: 0 });
+                    members.push(Member { key: key.unbind(), shape, held });
                 }
                 Shape::Dict(Base { dict: base.unbind(), copies: 0 }, members)
             }
@@ -179,12 +174,13 @@ impl Copier {
     }
 
     #[inline(always)]
-    fn any<'py>(&mut self, py: Python<'py>, token: Token) -> Object<'py> {
-        if token.kind().is_container() {
-            self.parsed_bytes += token.raw().len();
-            self.pause.begin(py);
+    fn hole<'py>(&mut self, py: Python<'py>, token: Token, memo: &mut Memo) -> Object<'py> {
+        if !token.kind().is_container() {
+            return memo.get(py, token, &mut self.values);
         }
-        self.values.any(py, token)
+        self.parsed_bytes += token.raw().len();
+        self.pause.begin(py);
+        self.values.container(py, token)
     }
 
     /// `spare` is a value that was given out earlier.
@@ -192,7 +188,7 @@ impl Copier {
         let (base, members) = match shape {
             Shape::Dict(base, members) => (base, members),
             Shape::Constant(constant) => return Ok(constant.bind(py).clone()),
-            Shape::Hole(id) => return self.any(py, json.filling(*id)),
+            Shape::Hole(id, memo) => return self.hole(py, json.filling(*id), memo),
             Shape::List(items) => {
                 self.pause.begin(py);
                 return list(py, items.iter_mut().map(|item| self.build(py, json, item, None)));
@@ -240,34 +236,22 @@ impl Copier {
         present: Spare<'_, 'py>,
     ) -> Result<(), Box<PyErr>> {
         let (py, key) = (dict.py(), member.key.bind(dict.py()));
-        let id = match member.shape {
-            Shape::Hole(id) if !same(json.filling(id).raw(), &member.held_json) => id,
-            Shape::List(_) | Shape::Dict(..) => {
-                let value = self.build(py, json, &mut member.shape, present)?;
-                return if present.is_some_and(|present| present.is(&value)) {
-                    Ok(())
-                } else {
-                    set_item(dict, key, &value)
-                };
+        let value = match &mut member.shape {
+            Shape::Constant(_) if present.is_none_or(|present| present.is(&member.held)) => return Ok(()),
+            Shape::Hole(id, memo) => {
+                let token = json.filling(*id);
+                let value = self.hole(py, token, memo)?;
+                // Later copies then have it already.
+                if present.is_none() && memo.is_steady() && !value.is(&member.held) && !token.kind().is_container() {
+                    set_item(base, key, &value)?;
+                    std::mem::replace(&mut member.held, value.clone().unbind()).drop_ref(py);
+                    return set_item(dict, key, &value);
+                }
+                value
             }
-            _ => {
-                member.changes = 0;
-                let is_there = present.is_none_or(|present| present.is(&member.held));
-                return if is_there { Ok(()) } else { set_item(dict, key, member.held.bind(py)) };
-            }
+            shape => self.build(py, json, shape, present)?,
         };
-        let token = json.filling(id);
-        let value = self.any(py, token)?;
-        set_item(dict, key, &value)?;
-        member.changes = member.changes.wrapping_add(1);
-        if member.changes == CHANGES_TO_GIVE_UP {
-            member.held_json.clear();
-        } else if member.changes == CHANGES_TO_REFRESH && !token.kind().is_container() {
-            set_item(base, key, &value)?;
-            token.raw().clone_into(&mut member.held_json);
-            std::mem::replace(&mut member.held, value.unbind()).drop_ref(py);
-        }
-        Ok(())
+        if value.is(present.unwrap_or(member.held.bind_borrowed(py))) { Ok(()) } else { set_item(dict, key, &value) }
     }
 }
 

@@ -4,6 +4,7 @@ use pyo3::ffi;
 use pyo3::prelude::*;
 
 use super::Object;
+use super::memo::Memo;
 use super::values::Values;
 use crate::json::{Cache, HoleId, Json, NodeId, Path, Picks};
 
@@ -11,7 +12,7 @@ use crate::json::{Cache, HoleId, Json, NodeId, Path, Picks};
 enum Slot {
     /// An immutable value, which is shared.
     Constant(Py<PyAny>),
-    Hole(HoleId),
+    Hole(HoleId, Memo),
     Container(NodeId),
 }
 
@@ -45,7 +46,7 @@ fn slots(py: Python, json: &Json, nodes: &[Option<NodeId>], values: &mut Values)
     let slot = |node: &Option<NodeId>| {
         Ok(match *node {
             None => Slot::Constant(py.None()),
-            Some(node) if json.is_hole(node) => Slot::Hole(json.hole_of(node)),
+            Some(node) if json.is_hole(node) => Slot::Hole(json.hole_of(node), Memo::default()),
             Some(node) if json.kind(node).is_container() => Slot::Container(node),
             Some(node) => Slot::Constant(values.scalar(py, json.token(node))?.unbind()),
         })
@@ -54,14 +55,17 @@ fn slots(py: Python, json: &Json, nodes: &[Option<NodeId>], values: &mut Values)
 }
 
 #[inline(always)]
-fn tuple<'py>(py: Python<'py>, json: &Json, slots: &[Slot], values: &mut Values) -> Object<'py> {
+fn tuple<'py>(py: Python<'py>, json: &Json, slots: &mut [Slot], values: &mut Values) -> Object<'py> {
     // SAFETY: the thread is attached.
     let tuple = unsafe { Bound::from_owned_ptr_or_err(py, ffi::PyTuple_New(slots.len() as ffi::Py_ssize_t))? };
-    for (index, slot) in slots.iter().enumerate() {
+    for (index, slot) in slots.iter_mut().enumerate() {
         let item = match *slot {
             Slot::Constant(ref constant) => constant.bind(py).clone(),
-            Slot::Hole(hole) => values.any(py, json.filling(hole))?,
-            Slot::Container(node) => values.any(py, json.token(node))?,
+            Slot::Hole(hole, ref mut memo) => match json.filling(hole) {
+                token if token.kind().is_container() => values.container(py, token)?,
+                token => memo.get(py, token, values)?,
+            },
+            Slot::Container(node) => values.container(py, json.token(node))?,
         };
         // SAFETY: each slot of the new tuple is set once. If an item fails the tuple is freed, which allows empty ones.
         unsafe { ffi::PyTuple_SET_ITEM(tuple.as_ptr(), index as ffi::Py_ssize_t, item.into_ptr()) };

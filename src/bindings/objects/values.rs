@@ -5,12 +5,14 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyInt};
 
 use super::Object;
+use super::memo::Recent;
 use super::strings::{self, Keys};
 use crate::json::{Builder, FLOAT, Kind, Parser, Token, Validator};
 
 #[derive(Default)]
 pub struct Values {
     pub keys: Keys,
+    pub recent: Recent,
     scratch: Vec<u8>,
     /// The items of the lists that are being parsed.
     items: Vec<Py<PyAny>>,
@@ -54,13 +56,9 @@ impl Values {
         }
     }
 
-    /// A scalar or a container.
     #[inline(always)]
-    pub fn any<'py>(&mut self, py: Python<'py>, token: Token) -> Object<'py> {
-        match token.kind().is_container() {
-            true => self.parse(py, token.raw(), true).expect("a token has been validated").1,
-            false => self.scalar(py, token),
-        }
+    pub fn container<'py>(&mut self, py: Python<'py>, token: Token) -> Object<'py> {
+        self.parse(py, token.onwards(), true).expect("a token has been validated").1
     }
 
     /// The value that `bytes` start with, and its length; `None` if it is invalid.

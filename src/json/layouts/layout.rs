@@ -8,8 +8,8 @@
 
 use std::ops::Range;
 
-use crate::json::hole::{Hole, Step};
-use crate::json::parse::{Parser, Validator};
+use crate::json::hole::{Hole, RunStart, Step};
+use crate::json::parse::skip_value;
 use crate::json::scan;
 use crate::json::tape::{Fills, Json, Node, NodeId, children};
 use crate::json::token::Kind;
@@ -54,7 +54,14 @@ impl Layout {
                 self.tape[id as usize].flags = Json::ANY;
             }
             let run = self.steps.last().map_or(0, |step| step.end as usize)..span.start;
-            self.steps.push(Step { run, hole, node: id, end: span.end as u32, depth });
+            self.steps.push(Step {
+                start: RunStart::of(&self.text[run.clone()]),
+                run,
+                hole,
+                node: id,
+                end: span.end as u32,
+                depth,
+            });
         }
         self.tape[id as usize].holes_through = self.steps.len() as u8;
     }
@@ -64,7 +71,7 @@ impl Layout {
     pub fn matches(&self, bytes: &[u8], fills: &mut Fills) -> Option<usize> {
         let (mut at, mut learnt_at) = (0, 0);
         for (step, fill) in self.steps.iter().zip(&mut fills[1..]) {
-            let start = scan::literal(bytes, at, &self.text[step.run.clone()])?;
+            let start = step.start.matches(bytes, at, &self.text, &step.run)?;
             (at, fill.flags) = match step.hole {
                 Hole::Container if bytes.get(start) != self.text.get(step.run.end) => return None,
                 Hole::Container | Hole::Any => any_value(bytes, start, step.depth)?,
@@ -83,11 +90,7 @@ impl Layout {
 fn any_value(bytes: &[u8], at: usize, depth: usize) -> Option<(usize, u8)> {
     #[inline(never)]
     fn other_value(bytes: &[u8], at: usize, depth: usize) -> Option<(usize, u8)> {
-        match Kind::of(*bytes.get(at)?) {
-            Kind::String => scan::string(bytes, at + 1),
-            Kind::Number => scan::number(bytes, at),
-            _ => Some((Parser::new(bytes, Validator, false).value(at, depth)?.0, 0)),
-        }
+        skip_value(bytes, at, depth)
     }
     scan::boolean(bytes, at).map(|end| (end, 0)).or_else(|| other_value(bytes, at, depth))
 }

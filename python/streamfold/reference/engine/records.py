@@ -5,12 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 from streamfold._engine.noise import Noise
-from streamfold._engine.records import OnFault, looks_like_events
+from streamfold._engine.records import OnFault
 from streamfold._fields import FieldPath
 from streamfold.reference.engine.decoder import Decoder
 from streamfold.reference.framing import NOTHING, FaultError, Input
-from streamfold.reference.framing.events import Events, Payloads
+from streamfold.reference.framing.events import Events, Payloads, looks_like_events
 from streamfold.reference.framing.lines import Lines
+
+_FRAMERS: dict[str, type[Lines | Events]] = {"ndjson": Lines, "sse": Events, "sse_payloads": Payloads}
 
 
 class Records:
@@ -22,7 +24,7 @@ class Records:
         self._input, self._paths, self._limit, self._on_fault = source, paths, limit, on_fault
         self._framer: Lines | Events | None = None
         if framing != "payloads":
-            self._framer = Lines(source, limit) if framing == "ndjson" else Events(source, limit)
+            self._framer = _FRAMERS[framing](source, limit)
         self._is_stopped = False
 
     def step(self) -> Any:

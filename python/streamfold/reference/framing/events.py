@@ -3,14 +3,27 @@
 from __future__ import annotations
 
 import re
+from codecs import BOM_UTF8
 from typing import Any
 
 from streamfold._json import MAX_INTEGER_DIGITS, loads
 from streamfold._types import Event
 from streamfold.reference.framing import NOTHING, WHITESPACE, FaultError, Input, Position
 
+_MAX_LOOKAHEAD = 4096
+_SSE_FIELDS = (b"data:", b"event:", b"id:", b"retry:", b"error:", b":")
 _LF, _CR, _COLON = b"\n\r:"
 _LINE_END = re.compile(rb"[\r\n]")
+
+
+def looks_like_events(data: bytes | bytearray, is_last: bool) -> bool | None:
+    """Whether input that starts with `data` is SSE; `None` while it is too soon to tell."""
+    start = bytes(data[:_MAX_LOOKAHEAD])
+    first = start.removeprefix(BOM_UTF8).lstrip(WHITESPACE)
+    if first.startswith(_SSE_FIELDS):
+        return True
+    may_become = BOM_UTF8.startswith(start) or any(field.startswith(first) for field in _SSE_FIELDS)
+    return None if may_become and not is_last and len(start) < _MAX_LOOKAHEAD else False
 
 
 class Events:
