@@ -75,6 +75,10 @@ impl LogPart {
         Rows(folds)
     }
 
+    fn has_met_envelope(&self) -> bool {
+        self.responses.reader.log.has_unwrapped
+    }
+
     fn open_at_cut(&self, py: Python) -> PyResult<Option<SeamFields>> {
         let open_at_cut = self.responses.reader.log.open_at_cut().filter(|_| !self.carry.has_held());
         let open_at_cut =

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use crate::formats::Reading;
 use crate::json::{self, Json, NodeId, Path, text};
 use crate::records::has_form;
 use crate::time;
@@ -71,6 +72,8 @@ pub struct Line<'a> {
     /// One for each of the envelope's paths, empty if it leads nowhere.
     pub spans: &'a [Range<usize>],
     pub prefix: &'a [u8],
+    /// Its body, if that is a record and has been read already.
+    pub record: Option<&'a (Json<'a>, &'a Reading)>,
 }
 
 impl<'a> Line<'a> {
@@ -90,7 +93,9 @@ impl<'a> Line<'a> {
     #[inline(always)]
     pub fn key(&self) -> Option<Cow<'a, [u8]>> {
         self.get(Part::Key).map(|raw| match raw {
-            [b'"', content @ .., b'"'] if !content.contains(&b'\\') => Cow::Borrowed(content),
+            [b'"', content @ .., b'"'] if !content.iter().fold(false, |any, &byte| any | (byte == b'\\')) => {
+                Cow::Borrowed(content)
+            }
             _ => Cow::Owned(as_text(raw).into_bytes()),
         })
     }

@@ -2,6 +2,7 @@
 
 mod cuts;
 mod envelope;
+mod frame;
 mod labels;
 mod reader;
 mod replay;

@@ -97,7 +97,15 @@ impl Stream {
         self.log.noise(noise, at);
     }
 
+    #[inline(always)]
     pub fn body(&mut self, line: &Line, at: Position, shared: &mut Shared, noise_reader: &mut dyn NoiseReader) {
+        match line.record {
+            Some((json, reading)) => self.record(&Record { json, reading, carrier: Carrier::Bare, at }, line.time()),
+            None => self.read_body(line, at, shared, noise_reader),
+        }
+    }
+
+    fn read_body(&mut self, line: &Line, at: Position, shared: &mut Shared, noise_reader: &mut dyn NoiseReader) {
         let Some(body) = line.get(Part::Body) else { return };
         if body[0] == b'{' {
             if let Some((json, reading)) = shared.cache.get_or_insert_default().read(body, true) {

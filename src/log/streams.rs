@@ -1,16 +1,16 @@
 //! Takes records out of their envelopes, and keeps the lines of each key apart.
 
 use std::collections::VecDeque;
-use std::ops::Range;
 use std::sync::Arc;
 
 use hashlink::{LinkedHashMap, LinkedHashSet};
 
 use super::OpenAtCut;
 use super::envelope::{Envelope, Line, Part, Unit};
+use super::frame::Frames;
 use super::stream::{Shared, Stream};
 use crate::framing::Position;
-use crate::json::{Parsed, text};
+use crate::json::{Parsed, same, text};
 use crate::records::{Action, Carrier, Following, Noise, NoiseReader, Record, Run, Sink};
 use crate::response::{Fold, Status};
 
@@ -39,14 +39,13 @@ pub struct Streams {
     unowned_damage: Option<(Noise, Position)>,
     /// A record of a response's format, or a body, has been found.
     has_found: bool,
-    has_unwrapped: bool,
+    pub has_unwrapped: bool,
     has_emitted: bool,
     advice: Option<String>,
     searches: u32,
     limit: u64,
     shared: Shared,
-    parsed: Parsed,
-    spans: Vec<Range<usize>>,
+    frames: Option<Box<Frames>>,
 }
 
 impl Streams {
@@ -69,8 +68,7 @@ impl Streams {
             searches: 0,
             limit,
             shared: Shared { cache: None, max_record_bytes, text: Vec::new() },
-            parsed: Parsed::default(),
-            spans: Vec::new(),
+            frames: None,
         }
     }
 
@@ -146,19 +144,21 @@ impl Streams {
     #[inline(never)]
     fn unwrap(&mut self, record: &Record, prefix: &[u8], noise_reader: &mut dyn NoiseReader) -> bool {
         let (envelopes, source) = (self.envelopes.clone(), record.json.source());
-        let (mut parsed, mut spans) = (std::mem::take(&mut self.parsed), std::mem::take(&mut self.spans));
+        let mut parsed = Parsed::default();
         let json = parsed.whole(source).expect("the record has been validated");
         let number = envelopes.iter().position(|envelope| envelope.wraps(&json));
-        if let Some(envelope) = number.map(|number| &envelopes[number]) {
-            spans.clear();
-            spans.extend(envelope.nodes(&json).map(|node| node.map_or(0..0, |node| json.span(node))));
-            (self.current, self.has_unwrapped) = (number, true);
-            self.line(&Line { envelope, source, spans: &spans, prefix }, record.at, noise_reader);
+        if let Some(number) = number {
+            let envelope = &envelopes[number];
+            let spans: Vec<_> = envelope.nodes(&json).map(|node| node.map_or(0..0, |node| json.span(node))).collect();
+            (self.current, self.has_unwrapped) = (Some(number), true);
+            self.line(&Line { envelope, source, spans: &spans, prefix, record: None }, record.at, noise_reader);
+            if self.has_found {
+                self.frames.get_or_insert_with(|| Box::new(Frames::new(envelopes.clone()))).learn(&json, number);
+            }
         }
         if !self.has_found && self.advice.is_none() && self.searches < MAX_SEARCHES {
             (self.advice, self.searches) = (noise_reader.advice_on(source), self.searches + 1);
         }
-        (self.parsed, self.spans) = (parsed, spans);
         number.is_some()
     }
 
@@ -212,9 +212,13 @@ impl Streams {
     /// Makes the stream of this key the latest.
     #[inline(always)]
     fn open_stream(&mut self, key: &[u8], noise_reader: &mut dyn NoiseReader) {
-        if self.keyed.to_back(key).is_some() {
-            return;
+        if !self.keyed.back().is_some_and(|(latest, _)| same(latest, key)) && self.keyed.to_back(key).is_none() {
+            self.make_room(noise_reader);
+            self.add_stream(key);
         }
+    }
+
+    fn make_room(&mut self, noise_reader: &mut dyn NoiseReader) {
         while self.keyed.len() >= MAX_STREAMS
             && let Some((oldest, stream)) = self.keyed.pop_front()
         {
@@ -225,7 +229,6 @@ impl Streams {
                 self.given_up.pop_front();
             }
         }
-        self.add_stream(key);
     }
 
     fn add_stream(&mut self, key: &[u8]) {
@@ -293,6 +296,24 @@ impl Sink for Streams {
         self.collect_unkeyed();
     }
 
+    #[inline(never)]
+    fn take_line(
+        &mut self,
+        bytes: &[u8],
+        prefix: &[u8],
+        at: Position,
+        noise_reader: &mut dyn NoiseReader,
+    ) -> Option<usize> {
+        let mut frames = self.frames.take()?;
+        let length = frames.read(bytes, prefix, |number, line| {
+            self.current = Some(number);
+            self.line(line, at, noise_reader);
+        });
+        self.frames = Some(frames);
+        length
+    }
+
+    #[inline(always)]
     fn envelope(&self) -> Option<usize> {
         self.current
     }

@@ -89,6 +89,12 @@ pub trait Sink {
         }
     }
 
+    /// Takes the line in an envelope that `bytes` start with, if it knows a quick way, and returns its length.
+    #[inline(always)]
+    fn take_line(&mut self, _bytes: &[u8], _prefix: &[u8], _: Position, _: &mut dyn NoiseReader) -> Option<usize> {
+        None
+    }
+
     /// The number of the envelope that lines come in just now.
     fn envelope(&self) -> Option<usize> {
         None

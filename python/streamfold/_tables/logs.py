@@ -18,8 +18,9 @@ from streamfold._engine.logs import LogPart, Rows
 from streamfold._engine.noise import Noise
 from streamfold._envelopes import Envelope
 from streamfold._io import files
+from streamfold._io.local import QuietFile
 from streamfold._io.rotation import logs_of
-from streamfold._io.sources import QuietFile, interruption_for
+from streamfold._io.sources import interruption_for
 from streamfold._tables import split, workers
 
 BLOCK_BYTES = 512 * 1024
@@ -43,7 +44,7 @@ def read_logs(
     """Large plain files are split among the threads, and the other logs are shared out whole."""
     whole: deque[list[str]] = deque()
     for log in logs_of(paths):
-        if threads > 1 and len(log) == 1 and envelope is None and (file := _open_to_split(log[0])):
+        if threads > 1 and len(log) == 1 and envelope is None and (file := _open_to_split(engine, limits, log[0])):
             with file:
                 yield from _read_split(split.PlainFile(engine, limits, _reader(file), BLOCK_BYTES), file, threads)
         else:
@@ -66,12 +67,12 @@ def label_of(path: str) -> str:
     return os.fsencode(path).decode(errors="backslashreplace")
 
 
-def _open_to_split(path: str) -> io.FileIO | None:
+def _open_to_split(engine: Engine, limits: Limits, path: str) -> io.FileIO | None:
     if size_of(path) < 2 * MIN_STEP_BYTES:
         return None
     try:
         file = QuietFile(path)
-        return file if files.is_plain(file.read(files.START_BYTES)) else None
+        return file if split.may_be_cut(split.PlainFile(engine, limits, _reader(file), BLOCK_BYTES)) else None
     except OSError:
         return None
 

@@ -18,6 +18,7 @@ from streamfold._engine import Engine
 from streamfold._engine.decoder import Limits
 from streamfold._engine.logs import LogPart, Rows
 from streamfold._engine.noise import Noise
+from streamfold._io.files import START_BYTES, is_plain
 from streamfold._io.sources import interruption_for
 
 _WARM_UP_BYTES = 64 * 1024
@@ -128,6 +129,16 @@ class Segment:
         open_at_cut = self._part.open_at_cut()
         self.open_at_cut = OpenAtCut(*open_at_cut) if open_at_cut and open_at_cut[0] == self.mark.cut else None
         return self._part
+
+
+def may_be_cut(file: PlainFile) -> bool:
+    """Whether its start is plain text in no envelope. Other files are read in order."""
+    start = file.read(0, _WARM_UP_BYTES)
+    if not is_plain(start[:START_BYTES]):
+        return False
+    part = file.engine.LogPart(file.limits, 0, None)
+    part.feed(start)
+    return not part.has_met_envelope()
 
 
 def segments_of(file: PlainFile, size: int, step: int) -> Iterator[Segment]:

@@ -30,3 +30,10 @@ def envelope_from(arguments: Namespace) -> Envelope | None:
     if keep or any(fields.values()):
         raise ValueError("the options of an envelope need --body, the field that holds the model's records")
     return None
+
+
+def envelope_options(arguments: Namespace) -> list[str]:
+    """The words that give another command the same envelope."""
+    given = [(option, getattr(arguments, f"{name}_field")) for name, (option, _) in _OPTIONS.items()]
+    given += [("--keep", fields) for fields in arguments.keep]
+    return [word for option, field in given if field is not None for word in (option, field)]

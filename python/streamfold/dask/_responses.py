@@ -12,7 +12,6 @@ from streamfold._engine.decoder import MAX_RECORD_BYTES, MAX_RESPONSE_BYTES, Lim
 from streamfold._engine.logs import Table
 from streamfold._envelopes import Envelope, wrappings_of
 from streamfold._extras import require
-from streamfold._io import files
 from streamfold._io.paths import Paths
 from streamfold._io.rotation import logs_of
 from streamfold._tables import logs, split
@@ -45,11 +44,10 @@ def read_responses(
     stored, partitions = {file.label: file for file in stored_files(paths, storage_options or {})}, []
     for labels in logs_of(stored, lambda label: label in stored or os.path.isfile(label)):
         first, *rest = log = [stored[label] for label in labels]
-        size = first.size or 0
-        if rest or envelope or size < step * 3 // 2 or not files.is_plain(first.read(0, files.START_BYTES)):
+        size, file = first.size or 0, split.PlainFile(streamfold._loaded, both, first.read, _BLOCK_BYTES)
+        if rest or envelope or size < step * 3 // 2 or not split.may_be_cut(file):
             partitions.append(task(partial(_whole_frame, table, both, envelope, log))())
             continue
-        file = split.PlainFile(streamfold._loaded, both, first.read, _BLOCK_BYTES)
         surveys = [task(partial(_survey, segment))() for segment in split.segments_of(file, size, step)]
         plan = task(_plan)(surveys)
         partitions += [

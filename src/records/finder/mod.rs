@@ -133,6 +133,15 @@ impl RecordFinder {
         }
         // A record needs room for its line end within the limit.
         let view = head(rest, self.limit - 1);
+        if sink.envelope().is_some()
+            && start == 0
+            && self.extent.is_none()
+            && let Some(length) = sink.take_line(view, self.prefix.of_this_line(), self.place(), noise_reader)
+        {
+            self.had_format = false;
+            self.note_record(self.next_carrier);
+            return Some(length);
+        }
         let failing = failing || start > 0 && self.event.name == b"error";
         let is_event = start > 0 && !self.event.name.is_empty();
         if self.extent.is_none()

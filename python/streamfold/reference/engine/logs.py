@@ -70,6 +70,9 @@ class LogPart:
         rows, self._rows = self._rows, Rows()
         return rows
 
+    def has_met_envelope(self) -> bool:
+        return False
+
     def open_at_cut(self) -> None:
         return None
 
