@@ -6,6 +6,7 @@ import json
 import random
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -25,6 +26,7 @@ _GO_ESCAPES = str.maketrans({"<": "\\u003c", ">": "\\u003e", "&": "\\u0026"})
 
 def _ollama(rng: random.Random, answer: Answer, is_chat: bool) -> Iterator[Chunk]:
     ticks = count(3)
+    answer = answer if is_chat else replace(answer, arguments=[])
 
     def chunk(text: str, extra: dict[str, Any], **end: Any) -> Chunk:
         seconds, fraction = divmod(answer.started_ns + next(ticks) * answer.token_ns + rng.randrange(10**6), 10**9)
@@ -35,7 +37,8 @@ def _ollama(rng: random.Random, answer: Answer, is_chat: bool) -> Iterator[Chunk
 
     yield from (chunk("", {"thinking": token}) for token in answer.thinking)
     yield from (chunk(token, {}) for token in answer.text)
-    if answer.arguments and is_chat:
+    if answer.arguments:
+        ticks = count(next(ticks) + len(answer.arguments) - 1)
         function = {"index": 0, "name": "search", "arguments": json.loads("".join(answer.arguments))}
         yield chunk("", {"tool_calls": [{"id": f"call_{letters(rng, 8)}", "function": function}]})
     context = {} if is_chat else {"context": rng.choices(range(50_000), k=answer.tokens + 30)}

@@ -5,9 +5,9 @@ use std::fmt::Write;
 use crate::formats::Reading;
 use crate::framing::{Carry, Events, Lines, Position, Step};
 use crate::json::{Cache, Json, Kind, NodeId, Parsed, Parser, Pin, Plan, Validator, dump};
-use crate::log::{Log, LogReader};
+use crate::log::LogReader;
 use crate::records::{Action, Noise, NoiseReader, RecordFinder};
-use crate::response::{Fold, OneResponse, ResponseReader, Stop};
+use crate::response::{Fold, OneResponse, ResponseReader, Snapshot, Stop};
 
 /// Pins nothing, so that every value may become a hole.
 #[derive(Default)]
@@ -106,8 +106,25 @@ impl NoiseReader for AnyNoiseReader {
 }
 
 fn describe(fold: &Fold) -> String {
-    let counts = (fold.record_count, fold.chunk_count, fold.size, fold.usage(), fold.position(), fold.latest);
-    let names = (fold.status(), fold.format, &fold.id, &fold.model, &fold.error, &fold.last_record);
+    let counts = (
+        fold.record_count,
+        fold.chunk_count,
+        fold.thinking_count,
+        fold.has_repeated_id,
+        fold.size,
+        fold.usage(),
+        fold.position(),
+        fold.latest,
+    );
+    let names = (
+        fold.status(),
+        fold.format.map(|format| format.name),
+        &fold.kept_records,
+        &fold.id,
+        &fold.model,
+        &fold.error,
+        &fold.last_record,
+    );
     let mut text = format!("{:?}", (counts, names, fold.started, fold.last_time(), &fold.problems.list));
     for choice in &fold.choices {
         let calls: Vec<_> =
@@ -123,7 +140,7 @@ pub fn check_folding(data: &[u8], chunk_size: usize, limit: usize) {
     let read_all = |chunk_size, cache: fn() -> Cache<Reading>| {
         let finder = || RecordFinder::new(limit, Position::START, Box::new(cache()));
         let max_response_bytes = 8 * limit as u64;
-        let mut log = LogReader { finder: finder(), log: Log::new(max_response_bytes) };
+        let mut log = LogReader::new(finder(), max_response_bytes);
         let mut folds = drive(data, chunk_size, |data, last| log.step(data, last, &mut AnyNoiseReader));
         log.close(None);
         folds.extend(log.log.ready);
@@ -135,7 +152,9 @@ pub fn check_folding(data: &[u8], chunk_size: usize, limit: usize) {
             false => (data.len(), None),
         });
         one.close(None);
-        folds.push(Box::new(one.one.response()));
+        if let Snapshot::Concluded(fold) = one.one.snapshot() {
+            folds.push(fold);
+        }
         folds.iter().map(|fold| describe(fold)).collect::<Vec<_>>()
     };
     assert_eq!(read_all(chunk_size, Cache::default), read_all(usize::MAX, Cache::without_layouts));

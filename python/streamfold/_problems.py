@@ -35,6 +35,9 @@ _ERRORS: dict[type[StreamfoldError], dict[str, str]] = {
         "response_too_large": "The response is larger than max_response_bytes. Raise that if you trust the input.",
         "too_deep": "A record is nested more than 512 levels deep, which is the limit. Flatten it at its source.",
         "integer_too_long": "An integer has more than 4,300 digits, which is the limit. Send it as a string.",
+        "too_many_columns": (
+            "The records have more than 10,000 distinct keys, which is the limit. Choose some with columns."
+        ),
         "too_many_choices": "The response has more than 1,024 choices, which is the limit. Ask for fewer.",
     },
     MalformedError: {
@@ -52,12 +55,12 @@ _ERRORS: dict[type[StreamfoldError], dict[str, str]] = {
         "unknown_record": "A record is not of this response's format. Keep other output out of the capture.",
         "not_a_response": (
             "These records are no model response in a known format (Ollama's pull progress and llama.cpp's own "
-            "/completion are not). Read them with iter_payloads."
+            "/completion are not). Read them with iter_payloads, or `streamfold check`."
         ),
         "unreadable_body": "The body holds no JSON record or event{}. Check the URL, and any proxy on the way.",
         "curl_output": "curl's own output has landed inside a record. Run curl with -sN, and without -v or 2>&1.",
         "curl_raw": "HTTP's chunk sizes stand among the records. Run curl without --raw.",
-        "missing_start": "The response's first records are missing. NoiseReader the stream from its start.",
+        "missing_start": "The response's first records are missing. Capture the stream from its start.",
         "second_response": "The input holds more than one response. Read it with iter_responses.",
         "mixed_responses": (
             "Records of concurrent responses are mixed here and cannot be told apart. "
@@ -69,8 +72,8 @@ _ERRORS: dict[type[StreamfoldError], dict[str, str]] = {
         "interrupted": "Reading failed before the end ({}). Try the request again.",
         "file_cut_short": "The {} data ends too soon. Get the whole file, or wait until it has been written.",
         "runner_died": (
-            "The last chunk has an empty model, which means that Ollama's model runner died. "
-            "Look in Ollama's log, often for a lack of memory."
+            "The last chunk has an empty model, which is how Ollama reports an error in mid-stream. "
+            "Look in Ollama's log: its model runner may have died, or a tool call failed to parse."
         ),
         "repeated_token": (
             "The stream stops after one token came 30 times or more. Ollama gives up on such a loop without "
@@ -95,7 +98,12 @@ _WARNINGS = {
         "The stream ends on a finish reason without token counts, which some Gemini models put on every chunk. "
         "Check that the answer reads as whole."
     ),
-    "no_opening_event": "The stream has no message_start, so its id and model are unknown. The answer itself is whole.",
+    "unsure_start": (
+        "The stream starts without a role, as one does that has lost its first chunks. "
+        "Check that the answer reads as whole."
+    ),
+    "no_final_counts": "The answer finished, but the record with its token counts did not follow. The answer is whole.",
+    "no_opening_event": "The stream has no opening event, so its id and model are unknown. The answer itself is whole.",
     "empty_output": "The response holds no text, thinking or tool call. Check the prompt and the context size.",
     "invalid_arguments": "The arguments of the call to {} are unfinished or no JSON object. Do not run it; ask again.",
     "unnamed_call": "A tool call has no name. Do not run it; ask again.",
@@ -103,7 +111,7 @@ _WARNINGS = {
     "curl_error": "curl reported a failure: {}. Check the connection and any --max-time.",
 }
 _NOTES = {
-    "id_changed": "The id changed within the response, to {}, as Groq's do. Use the first.",
+    "id_changed": "The id changed within the response, to {}, as some gateways' do. Use the first.",
     "several_choices": "The response has several choices. The fields show the first; see choices for all.",
     "not_streamed": 'The response came whole. Send "stream": true to get it as it is generated.',
     "no_usage": "The stream has no token counts. Set stream_options.include_usage in the request to get them.",

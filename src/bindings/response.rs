@@ -9,13 +9,13 @@ use pyo3::types::PyInt;
 use super::decoder::{Decoder, Item, Machine};
 use super::noise::SharedNoiseReader;
 use super::objects::{Object, strings};
-use super::shared::DELTA;
+use super::shared::{DELTA, TOOL_CALL};
 use super::state;
 use crate::formats::{Channel, Reading};
 use crate::framing::{Carry, Position};
 use crate::json::Cache;
 use crate::records::RecordFinder;
-use crate::response::{Delta, OneResponse, ResponseReader, Stop};
+use crate::response::{Delta, DeltaKind, OneResponse, ResponseReader, Stop};
 
 thread_local! {
     /// A short stream is over before its layouts are learnt, but the next one will have the same.
@@ -36,8 +36,7 @@ pub fn response(
     stop_at_end: bool,
     stop_at_fault: bool,
 ) -> Decoder {
-    let mut cache = SPARE_CACHE.take().unwrap_or_default();
-    cache.refresh();
+    let cache = SPARE_CACHE.take().unwrap_or_default();
     let reader = ResponseReader {
         finder: RecordFinder::new(limits.0, Position::START, cache),
         one: OneResponse::new(http_status, content_type, deltas, Stop { at_end: stop_at_end, at_fault: stop_at_fault }),
@@ -48,7 +47,8 @@ pub fn response(
 
 impl Drop for ResponseMachine {
     fn drop(&mut self) {
-        let cache = self.reader.finder.take_cache();
+        let mut cache = self.reader.finder.take_cache();
+        cache.iter_mut().for_each(|cache| cache.refresh());
         // The thread may be ending, and then the cache simply goes.
         let _ = SPARE_CACHE.try_with(|spare| spare.set(cache));
     }
@@ -66,33 +66,27 @@ impl ResponseMachine {
         delta.map(|delta| build_delta(py, delta)).transpose()
     }
 
-    pub fn response<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        state::response(py, Box::new(self.reader.one.response()))
+    pub fn response<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        state::from_snapshot(py, self.reader.one.snapshot())
     }
 }
 
 #[inline]
 fn build_delta(py: Python<'_>, delta: Delta) -> Object<'_> {
-    let kind = match delta.channel {
-        Some(Channel::Text) => intern!(py, "text"),
-        Some(Channel::Thinking) => intern!(py, "thinking"),
-        Some(Channel::Refusal) => intern!(py, "refusal"),
-        None => intern!(py, "tool_call"),
+    let none = || py.None().into_bound(py);
+    let (text, choice) = (strings::from_str(py, &delta.text)?, PyInt::new(py, delta.choice).into_any());
+    let (kind, [index, name, id, call]) = match delta.kind {
+        DeltaKind::Of(Channel::Text) => (intern!(py, "text"), [none(), none(), none(), none()]),
+        DeltaKind::Of(Channel::Thinking) => (intern!(py, "thinking"), [none(), none(), none(), none()]),
+        DeltaKind::Of(Channel::Refusal) => (intern!(py, "refusal"), [none(), none(), none(), none()]),
+        DeltaKind::Call { index, name, id, finished } => {
+            let id = if id.is_empty() { none() } else { strings::from_str(py, &id)? };
+            let call = match finished {
+                Some(call) => TOOL_CALL.get(py)?.call1((state::call_state(py, &call)?,))?,
+                None => none(),
+            };
+            (intern!(py, "tool_call"), [PyInt::new(py, index).into_any(), strings::from_str(py, &name)?, id, call])
+        }
     };
-    let (index, name) = match delta.call {
-        Some((index, name)) => (PyInt::new(py, index).into_any(), strings::from_str(py, &name)?),
-        None => (py.None().into_bound(py), py.None().into_bound(py)),
-    };
-    DELTA.build(
-        py,
-        [
-            kind.clone().into_any(),
-            strings::from_str(py, &delta.text)?,
-            PyInt::new(py, delta.choice).into_any(),
-            index,
-            name,
-            py.None().into_bound(py),
-            py.None().into_bound(py),
-        ],
-    )
+    DELTA.build(py, [kind.clone().into_any(), text, choice, index, name, id, call])
 }

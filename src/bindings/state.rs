@@ -1,5 +1,5 @@
 //! A concluded response, seen from Python. Each value is built when it is asked for, so a response
-//! that is only counted costs little. `_state.py` describes the attributes.
+//! that is only counted costs little. `_response/state.py` describes the attributes.
 
 use std::sync::OnceLock;
 
@@ -9,19 +9,29 @@ use pyo3::types::{PyBytes, PyList, PyTuple};
 
 use super::objects::strings;
 use super::shared::{RESPONSE, TIMINGS, USAGE};
-use crate::formats::{CallKind, Channel, Format};
+use crate::formats::{CallKind, Channel};
 use crate::json::text;
-use crate::response::{Arguments, Choice, Fold};
+use crate::response::{Call, Choice, Fold, Snapshot};
 
 #[pyclass(frozen, module = "streamfold._native")]
 pub struct State {
-    fold: Box<Fold>,
+    snapshot: Snapshot,
+    /// A copy of a response in progress with its calls judged, made only if they are asked for.
+    judged: OnceLock<Box<Fold>>,
     texts: [OnceLock<Py<PyAny>>; 3],
 }
 
 pub fn response(py: Python<'_>, fold: Box<Fold>) -> PyResult<Bound<'_, PyAny>> {
+    from_snapshot(py, Snapshot::Concluded(fold))
+}
+
+pub fn from_snapshot(py: Python<'_>, snapshot: Snapshot) -> PyResult<Bound<'_, PyAny>> {
     RESPONSE
-        .build(py, [Bound::new(py, State { fold, texts: [const { OnceLock::new() }; 3] })?.into_any()])
+        .build(
+            py,
+            [Bound::new(py, State { snapshot, judged: OnceLock::new(), texts: [const { OnceLock::new() }; 3] })?
+                .into_any()],
+        )
         .map_err(|error| *error)
 }
 
@@ -31,26 +41,53 @@ pub fn name(bytes: &[u8]) -> Option<std::borrow::Cow<'_, str>> {
 
 type Object<'py> = PyResult<Bound<'py, PyAny>>;
 
+/// A `CallState` of `state.py`.
+pub fn call_state<'py>(py: Python<'py>, call: &Call) -> Object<'py> {
+    let kind = match call.kind {
+        CallKind::Server => "server",
+        _ if !call.is_offered() => "withdrawn",
+        CallKind::Custom => "custom",
+        _ => "function",
+    };
+    let (id, namespace) = (name(call.id.as_bytes()), name(call.namespace.as_bytes()));
+    (id, &call.name, call.raw_arguments.clean(), kind, call.is_valid, namespace).into_bound_py_any(py)
+}
+
 fn calls<'py>(py: Python<'py>, choice: Option<&Choice>) -> Object<'py> {
-    let calls = choice.map_or(&[][..], |choice| &choice.calls.list).iter().map(|call| {
-        let kind = match call.kind {
-            CallKind::Function => "function",
-            CallKind::Custom => "custom",
-            CallKind::Server => "server",
-        };
-        (name(call.id.as_bytes()), &call.name, call.raw_arguments.clean(), kind, call.arguments != Arguments::Invalid)
-    });
-    Ok(PyList::new(py, calls)?.into_any())
+    let calls = choice.map_or(&[][..], |choice| &choice.calls.list).iter().map(|call| call_state(py, call));
+    Ok(PyList::new(py, calls.collect::<PyResult<Vec<_>>>()?)?.into_any())
+}
+
+/// `items` are JSON values with commas between them, and perhaps after the last.
+fn json_list<'py>(py: Python<'py>, items: &[u8]) -> Bound<'py, PyBytes> {
+    PyBytes::new(py, &[b"[", items.strip_suffix(b",").unwrap_or(items), b"]"].concat())
 }
 
 impl State {
+    #[inline(always)]
+    fn fold(&self) -> &Fold {
+        match &self.snapshot {
+            Snapshot::Concluded(fold) => fold,
+            Snapshot::InProgress(fold) => fold,
+        }
+    }
+
+    fn judged(&self) -> &Fold {
+        let Snapshot::InProgress(fold) = &self.snapshot else { return self.fold() };
+        self.judged.get_or_init(|| {
+            let mut copy = Box::new(Fold::clone(fold));
+            copy.judge_calls();
+            copy
+        })
+    }
+
     fn channel(&self, py: Python, channel: Channel) -> PyResult<&Py<PyAny>> {
         let cell = &self.texts[channel as usize];
         if let Some(text) = cell.get() {
             return Ok(text);
         }
         // Built outside the cell's lock, which so never waits for Python.
-        let text = strings::from_str(py, &self.fold.text(channel)).map_err(|error| *error)?.unbind();
+        let text = strings::from_str(py, &self.fold().text(channel)).map_err(|error| *error)?.unbind();
         Ok(cell.get_or_init(|| text))
     }
 }
@@ -59,67 +96,67 @@ impl State {
 impl State {
     #[getter]
     fn format(&self) -> Option<&'static str> {
-        self.fold.format.map(Format::name)
+        self.fold().format.map(|format| format.name)
     }
 
     #[getter]
     fn status<'py>(&self, py: Python<'py>) -> Object<'py> {
-        strings::from_str(py, self.fold.status().name()).map_err(|error| *error)
+        strings::from_str(py, self.fold().status().name()).map_err(|error| *error)
     }
 
     #[getter]
     fn error(&self) -> Option<&str> {
-        self.fold.error.as_deref()
+        self.fold().error.as_deref()
     }
 
     #[getter]
     fn error_code(&self) -> Option<&str> {
-        self.fold.error_code.as_deref()
+        self.fold().error_code.as_deref()
     }
 
     #[getter]
     fn key(&self) -> Option<&str> {
-        self.fold.key.as_deref()
+        self.fold().key.as_deref()
     }
 
     #[getter]
     fn meta(&self) -> Option<&str> {
-        self.fold.meta.as_deref()
+        self.fold().meta.as_deref()
     }
 
     #[getter]
     fn id<'py>(&self, py: Python<'py>) -> Object<'py> {
-        name(&self.fold.id).into_bound_py_any(py)
+        name(&self.fold().id).into_bound_py_any(py)
     }
 
     #[getter]
     fn model<'py>(&self, py: Python<'py>) -> Object<'py> {
-        name(&self.fold.model).into_bound_py_any(py)
+        name(&self.fold().model).into_bound_py_any(py)
     }
 
     #[getter]
     fn http_status(&self) -> Option<i64> {
-        self.fold.http_status
+        self.fold().http_status
     }
 
     #[getter]
     fn started_at(&self) -> Option<i64> {
-        self.fold.started
+        self.fold().started
     }
 
     #[getter]
     fn record_count(&self) -> u64 {
-        self.fold.record_count
+        self.fold().record_count
     }
 
     #[getter]
     fn line(&self) -> Option<u64> {
-        self.fold.position().map(|at| at.line)
+        self.fold().position().map(|at| at.line)
     }
 
     #[getter]
     fn byte_offset(&self) -> Option<u64> {
-        self.fold.position().map(|at| at.offset)
+        self.fold().position().map(|at| at.offset)
     }
 
     #[getter]
@@ -139,51 +176,57 @@ impl State {
 
     #[getter]
     fn calls<'py>(&self, py: Python<'py>) -> Object<'py> {
-        calls(py, self.fold.choices.first())
+        calls(py, self.judged().choices.first())
     }
 
     #[getter]
     fn raw_finish_reason(&self) -> Option<&str> {
-        self.fold.choices.first().and_then(Choice::raw_finish_reason)
+        self.fold().choices.first().and_then(Choice::raw_finish_reason)
     }
 
     #[getter]
     fn finish_reason(&self) -> Option<&'static str> {
-        self.fold.finish_reason(self.fold.choices.first()?)
+        self.judged().finish_reason(self.judged().choices.first()?)
     }
 
     #[getter]
     fn usage<'py>(&self, py: Python<'py>) -> Object<'py> {
-        let [prompt, cached, completion, reasoning, cache_writes] = self.fold.usage();
-        USAGE.build_tuple(py, (prompt, cached, completion, reasoning, cache_writes, self.fold.cost()))
+        let [prompt, cached, completion, reasoning, cache_writes] = self.fold().usage();
+        USAGE.build_tuple(py, (prompt, cached, completion, reasoning, cache_writes, self.fold().cost()))
     }
 
     #[getter]
     fn timings<'py>(&self, py: Python<'py>) -> Object<'py> {
-        TIMINGS.build_tuple(py, PyTuple::new(py, (0..8).map(|index| self.fold.timing(index)))?)
+        TIMINGS.build_tuple(py, PyTuple::new(py, (0..8).map(|index| self.fold().timing(index)))?)
     }
 
     #[getter]
     fn problems(&self) -> Vec<(&str, &str, u64, u64)> {
-        let problems = self.fold.problems.list.iter();
+        let problems = self.fold().problems.list.iter();
         problems.map(|problem| (&*problem.kind, &*problem.detail, problem.at.line, problem.at.offset)).collect()
     }
 
     #[getter]
     fn last_record<'py>(&self, py: Python<'py>) -> Bound<'py, PyBytes> {
-        PyBytes::new(py, &self.fold.last_record)
+        PyBytes::new(py, &self.fold().last_record)
+    }
+
+    #[getter]
+    fn kept_records<'py>(&self, py: Python<'py>) -> Bound<'py, PyBytes> {
+        let fold = self.fold();
+        let last = if fold.is_last_worth_keeping { &fold.last_record[..] } else { b"" };
+        json_list(py, &[&fold.kept_records, last].concat())
     }
 
     #[getter]
     fn choices<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyAny>>> {
         let build = |choice: &Choice| {
             let [text, thinking, refusal] = choice.texts.each_ref().map(|text| text.clean());
-            let kept = [b"[", choice.kept.strip_suffix(b",").unwrap_or_default(), b"]"].concat();
-            let (raw_reason, reason) = (choice.raw_finish_reason(), self.fold.finish_reason(choice));
-            let (calls, kept) = (calls(py, Some(choice))?, PyBytes::new(py, &kept));
+            let (raw_reason, reason) = (choice.raw_finish_reason(), self.fold().finish_reason(choice));
+            let (calls, kept) = (calls(py, Some(choice))?, json_list(py, &choice.kept));
             (choice.index, text, thinking, refusal, calls, raw_reason, reason, choice.thinking_field, kept)
                 .into_bound_py_any(py)
         };
-        self.fold.choices.iter().map(build).collect()
+        self.judged().choices.iter().map(build).collect()
     }
 }

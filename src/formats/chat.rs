@@ -1,56 +1,145 @@
 //! OpenAI's chat completions with their dialects, and the legacy completions.
 
-use super::{CallKind, CallPiece, Channel, Ending, Figure, Format, Op, Reading, Value};
+use super::{
+    CallKind, CallPiece, Channel, Dialect, Ending, EndsBy, Figure, Meaning, Op, Reading, Rules, ToldApartBy, Value,
+};
 use crate::json::{Kind, NodeId};
 
-/// Fields of a message that some provider wants back in the next request.
-const RETURNED_FIELDS: [&str; 5] =
-    ["reasoning_details", "thinking_blocks", "reasoning_opaque", "extra_content", "audio"];
+const BOTH: Rules = Rules {
+    told_apart_by: ToldApartBy::Id,
+    ends_by: EndsBy::DoneMarker,
+    goes_on_after_error: true,
+    reasons: &[
+        (Meaning::Stop, &["stop", "tool_calls", "function_call", "eos", "eos_token"]),
+        (Meaning::Length, &["length", "model_length"]),
+        (Meaning::Filter, &["content_filter", "sensitive"]),
+        (Meaning::Failure, &["error", "abort", "aborted", "network_error", "insufficient_system_resource"]),
+    ],
+    dialect,
+    ..Rules::PLAIN
+};
+pub static CHAT: Rules = Rules { name: "openai-chat", opens_with_role: true, ..BOTH };
+pub static COMPLETIONS: Rules = Rules { name: "openai-completions", sibling: Some(&CHAT), ..BOTH };
 
-pub fn read(record: Value, object: &[u8], out: &mut Reading) {
-    let is_legacy = object == b"text_completion";
-    out.format = Some(if is_legacy { Format::OpenAiCompletions } else { Format::OpenAiChat });
+/// The fields that say nothing of a record's format, or that an operation carries.
+const OF_A_CHUNK: [&str; 12] = [
+    "id",
+    "object",
+    "created",
+    "model",
+    "choices",
+    "usage",
+    "system_fingerprint",
+    "service_tier",
+    "obfuscation",
+    "timings",
+    "x_groq",
+    "time_info",
+];
+const OF_A_CHOICE: [&str; 7] =
+    ["index", "delta", "message", "text", "logprobs", "finish_reason", "content_filter_results"];
+const OF_A_MESSAGE: [&str; 10] = [
+    "role",
+    "content",
+    "refusal",
+    "tool_calls",
+    "function_call",
+    "reasoning_content",
+    "reasoning",
+    "reasoning_text",
+    "name",
+    "channel",
+];
+
+fn dialect(fingerprint: &[u8], model: &[u8]) -> Dialect {
+    if fingerprint == b"fp_ollama" {
+        // Ollama's ids are `chatcmpl-` and a number below 999.
+        Dialect::REUSES_IDS | Dialect::ALWAYS_SENDS_DONE | Dialect::STOPS_SILENTLY | Dialect::COUNTS_EXACTLY
+    } else if model.starts_with(b"groq/") {
+        Dialect::CHANGES_IDS | Dialect::HIDES_REASONING
+    } else {
+        Dialect::NONE
+    }
+}
+
+/// Other records have `choices` or a `usage` too: a quiz, an embedding, our own `to_dict()`.
+fn has_marks(record: Value, object: &[u8]) -> bool {
+    let is_choice = |choice: Value| choice.has_any(&OF_A_CHOICE);
+    let (choices, usage) = (record.get("choices"), record.get("usage"));
+    object.starts_with(b"chat.completion")
+        || object == b"text_completion"
+        || record.get("x_groq").exists()
+        || choices.exists() && record.get("created").exists()
+        || choices.items().next().map_or(choices.exists(), is_choice) && !record.get("format").exists()
+        || usage.exists() && object.is_empty() && !record.has_keys_beyond(&OF_A_CHUNK)
+}
+
+pub fn read(record: Value, _: &[u8], out: &mut Reading) -> bool {
+    let object = record.get("object").text();
+    if !has_marks(record, &object) {
+        return false;
+    }
+    out.is_of(if *object == *b"text_completion" { &COMPLETIONS } else { &CHAT });
     out.only_family_known = true;
     out.id = record.get("id").string();
     out.model = record.get("model").string();
     out.time = record.get("created").of_kind(Kind::Number);
     out.fingerprint = record.get("system_fingerprint").string();
-    for choice in out.objects(record, "choices") {
-        read_choice(choice, out);
+    let choices = out.objects(record, "choices");
+    for &choice in &choices {
+        read_choice(choice, *object == *b"chat.completion.chunk", out);
     }
 
-    let groq = record.get("x_groq");
-    out.from_groq = groq.exists();
-    out.fail_on(groq.get("error"));
-    read_usage(groq.get("usage"), out);
-    read_usage(record.get("usage"), out);
-    read_usage(record.get("time_info"), out);
+    let (usage, groq) = (record.get("usage"), record.get("x_groq"));
+    if groq.exists() {
+        out.dialect = Dialect::CHANGES_IDS;
+        out.fail_on(groq.get("error"), record.absent());
+    }
+    [groq.get("usage"), usage, record.get("time_info")].into_iter().for_each(|usage| read_usage(usage, out));
     read_timings(record.get("timings"), out);
+    out.figures(record, 1.0, &[(Figure::Cost, "cost")]);
+    // Counts that come with text are running ones, and a later record has the last.
+    let has_text = |choice: &Value| {
+        let texts = ["content", "reasoning_content", "reasoning"];
+        texts.iter().any(|key| choice.get("delta").get(key).filled().is_some())
+    };
+    out.is_worth_keeping |= choices.is_empty()
+        || usage.exists() && !choices.iter().any(has_text)
+        || record.members_beyond(&OF_A_CHUNK).any(|(_, value)| value.is_container());
+    true
 }
 
-fn read_choice(choice: Value, out: &mut Reading) {
+fn read_choice(choice: Value, is_chunk: bool, out: &mut Reading) {
     let index = out.index(choice, "index");
     out.push(Op::Choice(index.unwrap_or(0)));
     out.has_choice = true;
-    let (delta, message) = (choice.get("delta"), choice.get("message"));
-    if out.expect(delta, Kind::Object, "delta") {
-        read_message(delta, out);
+    let (delta, message, reason) = (choice.get("delta"), choice.get("message"), choice.get("finish_reason"));
+    let (has_delta, has_reason) = (out.expect(delta, Kind::Object, "delta"), reason.filled().is_some());
+    // Perplexity's whole body has its answer in `message`, beside an empty `delta`.
+    let is_delta_blank =
+        || !delta.members_beyond(&["role"]).any(|(_, value)| value.filled().is_some() || value.is_container());
+    if has_delta && !(has_reason && message.kind() == Kind::Object && is_delta_blank()) {
+        read_message(delta, false, out);
     } else if out.expect(message, Kind::Object, "message") {
-        (out.is_whole, out.ending) = (true, Ending::IfWholeBody);
-        out.push(Op::ForgetCalls);
-        read_message(message, out);
+        (out.is_whole, out.shows_start) = (!has_delta && !is_chunk, has_reason);
+        out.ending = if out.is_whole { Ending::IfAlone } else { Ending::IfAloneAndFinished };
+        out.push((!has_reason).then_some(Op::Fragments));
+        read_message(message, has_reason, out);
     } else if choice.get("text").exists() {
-        (out.format, out.only_family_known) = (Some(Format::OpenAiCompletions), false);
-        out.ending = Ending::IfWholeBody;
+        out.is_of(&COMPLETIONS);
+        (out.only_family_known, out.ending) = (false, Ending::IfAloneAndFinished);
         out.add(Channel::Text, choice, "text");
     }
     out.keep("logprobs", choice.get("logprobs"));
-    out.finish(choice.get("finish_reason"));
-    out.fail_on(choice.get("error"));
+    out.finish(reason);
+    out.fail_on(choice.get("error"), choice.absent());
+    out.is_worth_keeping |= has_reason || choice.members_beyond(&OF_A_CHOICE).any(|(_, value)| value.is_container());
 }
 
-fn read_message(message: Value, out: &mut Reading) {
-    (out.format, out.only_family_known) = (Some(Format::OpenAiChat), false);
+/// With `is_final`, the message replaces what was streamed.
+fn read_message(message: Value, is_final: bool, out: &mut Reading) {
+    out.is_of(&CHAT);
+    out.only_family_known = false;
     out.has_role |= message.get("role").filled().is_some();
     let [mut text, mut thinking, mut refusal] = [Vec::new(), read_thinking(message, out), Vec::new()];
     if message.get("content").kind() == Kind::Array {
@@ -62,30 +151,38 @@ fn read_message(message: Value, out: &mut Reading) {
     }
     refusal.extend(out.string(message, "refusal"));
     for (channel, parts) in [(Channel::Thinking, thinking), (Channel::Text, text), (Channel::Refusal, refusal)] {
-        if out.is_whole {
+        if is_final {
             out.replace(channel, parts, true);
         } else {
             out.ops.extend(parts.into_iter().map(|part| Op::Add(channel, part)));
         }
     }
 
-    for call in out.objects(message, "tool_calls") {
-        read_call(call, out);
+    let calls = out.objects(message, "tool_calls");
+    for (place, &call) in calls.iter().enumerate() {
+        read_call(call, is_final.then_some(place), out);
     }
+    out.push((is_final && !calls.is_empty()).then_some(Op::WithdrawUnlistedCalls));
     let legacy = message.get("function_call");
     if legacy.get("name").filled().is_some() || legacy.get("arguments").filled().is_some() {
-        let (name, arguments) = (legacy.get("name").string(), legacy.get("arguments").operand());
-        out.push(Op::Call(CallPiece { name, arguments, ..CallPiece::default() }));
+        let piece =
+            CallPiece { place: is_final.then_some(0), name: legacy.get("name").string(), ..CallPiece::default() };
+        push_call(piece, legacy.get("arguments"), out);
         out.keep("function_call", legacy.get("name"));
     }
-    for field in RETURNED_FIELDS {
-        out.keep(field, message.get(field));
+    for (key, value) in message.members_beyond(&OF_A_MESSAGE) {
+        if value.is_container() || value.filled().is_some() {
+            out.push(Op::KeepMember(key.1));
+        }
+        if key.is_among(&["audio", "images"]) && (value.kind() == Kind::Object || value.items().next().is_some()) {
+            out.push(Op::Media);
+        }
     }
 }
 
 /// Some servers send the same thinking under several names, so only one is taken.
 fn read_thinking(message: Value, out: &mut Reading) -> Vec<NodeId> {
-    for field in ["reasoning_content", "reasoning"] {
+    for field in ["reasoning_content", "reasoning", "reasoning_text"] {
         if let Some(thinking) = out.string(message, field).and(message.get(field).filled()) {
             out.push(Op::ThinkingField(field));
             return vec![thinking];
@@ -105,24 +202,37 @@ fn read_content_part(part: Value, text: &mut Vec<NodeId>, thinking: &mut Vec<Nod
             out.push(Op::ThinkingField("content"));
             out.keep("thinking_signature", part.get("signature"));
         }
-        _ => out.keep("content_part", part),
+        _ => {
+            out.push(Op::Media);
+            out.keep("content_part", part);
+        }
     }
 }
 
-fn read_call(call: Value, out: &mut Reading) {
+fn read_call(call: Value, place: Option<usize>, out: &mut Reading) {
     let (function, custom) = (call.get("function"), call.get("custom"));
     out.expect(function, Kind::Object, "function");
     let piece = CallPiece {
-        opens: out.is_whole,
+        opens: out.is_whole && !call.get("index").exists(),
+        place,
         key: out.index(call, "index"),
         id: call.get("id").string(),
         name: function.or(custom).get("name").string(),
-        arguments: function.get("arguments").or(custom.get("input")).operand(),
         kind: if custom.exists() { CallKind::Custom } else { CallKind::Function },
+        ..CallPiece::default()
     };
-    out.push(Op::Call(piece));
+    push_call(piece, function.get("arguments").or(custom.get("input")), out);
     if call.has_keys_beyond(&["index", "id", "type", "function", "custom"]) {
         out.keep("call", call);
+    }
+}
+
+fn push_call(piece: CallPiece, arguments: Value, out: &mut Reading) {
+    if piece.place.is_some() {
+        out.push(Op::Call(piece));
+        out.push(arguments.operand().map(Op::ReplaceArguments));
+    } else {
+        out.push(Op::Call(CallPiece { arguments: arguments.operand(), ..piece }));
     }
 }
 
@@ -132,6 +242,10 @@ fn read_usage(usage: Value, out: &mut Reading) {
         (Figure::Cached, "cached_tokens"),
         (Figure::Cached, "prompt_cache_hit_tokens"),
         (Figure::Reasoning, "reasoning_tokens"),
+        (Figure::CacheWrites, "cache_creation_input_tokens"),
+        (Figure::Cost, "estimated_cost"),
+        (Figure::Cost, "cost"),
+        (Figure::Total, "total_tokens"),
         (Figure::Prompt, "prompt_tokens"),
         (Figure::Completion, "completion_tokens"),
         (Figure::GenerationSeconds, "completion_time"),
@@ -139,7 +253,9 @@ fn read_usage(usage: Value, out: &mut Reading) {
         (Figure::TotalSeconds, "total_time"),
     ];
     out.figures(usage, 1.0, &figures);
-    out.figures(usage.get("prompt_tokens_details"), 1.0, &[(Figure::Cached, "cached_tokens")]);
+    out.figures(usage.get("cost"), 1.0, &[(Figure::Cost, "total_cost")]);
+    let cache = [(Figure::Cached, "cached_tokens"), (Figure::CacheWrites, "cache_write_tokens")];
+    out.figures(usage.get("prompt_tokens_details"), 1.0, &cache);
     out.figures(usage.get("completion_tokens_details"), 1.0, &[(Figure::Reasoning, "reasoning_tokens")]);
 }
 

@@ -30,8 +30,8 @@ fn steps(path: &[u8]) -> Option<Vec<Step>> {
                 (Step::Key(key.to_vec()), after)
             }
             [b'[', quote @ (b'\'' | b'"'), text @ ..] => {
-                let (key, after) = text.split_at(end(text, &[*quote])?);
-                (Step::Key(key.to_vec()), after[1..].strip_prefix(b"]")?)
+                let (key, after) = quoted_name(text, *quote)?;
+                (Step::Key(key), after.strip_prefix(b"]")?)
             }
             [b'[', text @ ..] => {
                 let (digits, after) = text.split_at(end(text, b"]")?);
@@ -46,14 +46,32 @@ fn steps(path: &[u8]) -> Option<Vec<Step>> {
     (1..=MAX_DEPTH).contains(&steps.len()).then_some(steps)
 }
 
+/// The name before the closing `quote`, and what follows that. RFC 9535 has JSON's escapes, and `\'`.
+fn quoted_name(mut text: &[u8], quote: u8) -> Option<(Vec<u8>, &[u8])> {
+    let mut as_json = vec![b'"'];
+    loop {
+        let (piece, length) = match *text {
+            [first, ..] if first == quote => break,
+            [b'\\', b'\'', ..] => (&b"'"[..], 2),
+            [b'\\', _, ..] => (&text[..2], 2),
+            [b'"', ..] => (&b"\\\""[..], 1),
+            _ => (text.get(..1)?, 1),
+        };
+        as_json.extend_from_slice(piece);
+        text = &text[length..];
+    }
+    as_json.push(b'"');
+    Some((Parsed::default().whole(&as_json)?.string(0).into_owned(), &text[1..]))
+}
+
 impl PartialArguments {
     /// Writes the values of a `partialArgs` list, and tells whether each had a place.
     pub fn add(&mut self, raw: &[u8], out: &mut Vec<u8>) -> bool {
         let mut parsed = Parsed::default();
         let json = parsed.whole(raw).expect("the list has been validated");
         Value::root(&json).items().all(|item| {
-            let Some(steps) = steps(&item.get("jsonPath").text()) else { return false };
-            let text = item.get("stringValue");
+            let Some(steps) = steps(&item.first_of(&["jsonPath", "json_path"]).text()) else { return false };
+            let text = item.first_of(&["stringValue", "string_value"]);
             let is_string = text.kind() == Kind::String;
             let continues = is_string && self.in_string && self.path.iter().map(|(step, _)| step).eq(&steps);
             if !continues && !self.move_to(steps, out) {
@@ -66,7 +84,7 @@ impl PartialArguments {
                 out.extend_from_slice(&quoted[usize::from(continues)..quoted.len() - 1]);
                 self.in_string = true;
             } else {
-                let value = item.get("numberValue").or(item.get("boolValue")).operand();
+                let value = item.first_of(&["numberValue", "number_value", "boolValue", "bool_value"]).operand();
                 json::dump(value.map_or(b"null", |id| json.raw(id)), out);
             }
             true

@@ -1,55 +1,7 @@
 //! The few operations that every wire format comes down to.
 
-use super::Value;
+use super::{Dialect, Format, Rules, Value};
 use crate::json::{Kind, NodeId};
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
-pub enum Format {
-    OllamaChat,
-    OllamaGenerate,
-    OpenAiChat,
-    OpenAiCompletions,
-    OpenAiResponses,
-    Anthropic,
-    Gemini,
-}
-
-impl Format {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::OllamaChat => "ollama-chat",
-            Self::OllamaGenerate => "ollama-generate",
-            Self::OpenAiChat => "openai-chat",
-            Self::OpenAiCompletions => "openai-completions",
-            Self::OpenAiResponses => "openai-responses",
-            Self::Anthropic => "anthropic",
-            Self::Gemini => "gemini",
-        }
-    }
-
-    pub fn is_ollama(self) -> bool {
-        matches!(self, Self::OllamaChat | Self::OllamaGenerate)
-    }
-
-    /// Whether it is one of the two formats with `choices` and `[DONE]`.
-    pub fn has_choices(self) -> bool {
-        matches!(self, Self::OpenAiChat | Self::OpenAiCompletions)
-    }
-
-    /// Whether a response opens with an event, and its deltas then name no response.
-    pub fn has_events(self) -> bool {
-        matches!(self, Self::OpenAiResponses | Self::Anthropic)
-    }
-
-    /// One format stands for both of a pair that some records cannot tell apart.
-    pub fn family(self) -> Self {
-        match self {
-            Self::OllamaGenerate => Self::OllamaChat,
-            Self::OpenAiCompletions => Self::OpenAiChat,
-            other => other,
-        }
-    }
-}
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Channel {
@@ -58,21 +10,28 @@ pub enum Channel {
     Refusal,
 }
 
-/// The numbers that servers report: counts, then seconds.
+/// The numbers that servers report: counts, the cost, then seconds.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd)]
 pub enum Figure {
     Prompt,
     Cached,
+    CacheWrites,
     Completion,
     Reasoning,
-    /// Parts of the prompt and of the completion, where a server gives no sum.
+    Total,
+    /// The prompt without what was read from or written to a cache.
     Uncached,
-    CacheWrites,
+    /// What the server's own tools added to the prompt, where it is counted apart.
+    ToolPrompt,
+    /// The completion without the reasoning.
     Answer,
+    /// The completion so far, in an opening event. It stands only if the response ends without another.
+    OpeningCompletion,
     /// The counts of a `timings` object.
     TimedPrompt,
     TimedCache,
     TimedCompletion,
+    Cost,
     GenerationSeconds,
     PromptSeconds,
     LoadSeconds,
@@ -86,86 +45,109 @@ pub enum CallKind {
     Function,
     /// Its input is free text.
     Custom,
+    /// A tool of the provider's, which the client runs unless the server turns out to.
+    BuiltIn,
     /// The provider runs it.
     Server,
+    /// It was taken back, or is a copy of another.
+    Withdrawn,
 }
 
 #[derive(Clone, Copy, Default)]
 pub struct CallPiece {
+    /// It begins a call, whatever its key.
     pub opens: bool,
+    /// Its place in a final list of all calls, some of which may have been streamed before.
+    pub place: Option<usize>,
     pub key: Option<i64>,
     pub id: Option<NodeId>,
     pub name: Option<NodeId>,
+    pub namespace: Option<NodeId>,
     pub arguments: Option<NodeId>,
     pub kind: CallKind,
 }
 
+/// `reading.py` of the reference explains each.
 #[derive(Clone)]
 pub enum Op {
-    /// What follows is about this choice. Until then it is about choice 0.
     Choice(i64),
     Add(Channel, NodeId),
-    /// The final form of what was added since the last `Replace`, or of everything.
     Replace {
         channel: Channel,
         parts: Vec<NodeId>,
         everything: bool,
     },
+    Fragments,
     ThinkingField(&'static str),
-    /// Adds to a call; the next four are about that call.
+    Media,
     Call(CallPiece),
-    /// Arguments that count if no others come.
     DefaultArguments(NodeId),
     ReplaceArguments(NodeId),
+    /// The keys of the members that make up the arguments.
+    ArgumentsFrom(Vec<NodeId>),
     PartialArguments(NodeId),
-    /// Closes the call with this key, or the current one.
+    AbandonCall,
     CloseCall(Option<i64>),
-    /// The provider has run the call with this id.
     CallAnswered(NodeId),
-    ForgetCalls,
+    WithdrawUnlistedCalls,
+    WithdrawCalls,
+    Block(i64),
+    DropBlock(Option<i64>),
     Finish(NodeId),
     FinishAs(&'static str),
-    /// A number, and what to divide it by.
     Figure(Figure, NodeId, f64),
-    /// A value that the next request or the caller may need, under a tag.
     Keep(&'static str, NodeId),
-    /// The same, and its place in the text matters.
+    /// `Keep`, with a member's key for the tag.
+    KeepMember(NodeId),
     KeepInPlace(&'static str, NodeId),
-    Block(i64),
-    Fail(NodeId),
+    /// The error, and a code that stands beside it.
+    Fail(NodeId, Option<NodeId>),
     WrongType(&'static str),
 }
 
+/// When a record ends its response.
 #[derive(Clone, Copy, PartialEq, Eq, Default)]
 pub enum Ending {
     #[default]
-    No,
+    Never,
+    /// It is the record that marks the end.
     Marker,
-    /// A whole body has no marker: it has ended if every choice has finished.
-    IfWholeBody,
+    /// If every choice has finished.
+    IfFinished,
+    /// If it is the response's only record, and came in no event.
+    IfAlone,
+    IfAloneAndFinished,
 }
 
 #[derive(Clone, Default)]
 pub struct Reading {
     /// `None` for an error or an unknown record.
     pub format: Option<Format>,
-    /// The record shows only the format's family.
+    /// The record could as well be of the format's sibling.
     pub only_family_known: bool,
     pub id: Option<NodeId>,
     pub model: Option<NodeId>,
     pub time: Option<NodeId>,
+    /// It stays a node, or each fingerprint would need a layout of its own.
     pub fingerprint: Option<NodeId>,
+    /// The habits that the record's shape shows.
+    pub dialect: Dialect,
     /// The record can only be the first of a response.
     pub opens: bool,
     /// It holds whole messages, so it opens a response unless it came as an event.
     pub is_whole: bool,
+    /// If it is a response's first record, nothing of the answer came before it.
+    pub shows_start: bool,
     pub has_role: bool,
     pub has_choice: bool,
-    pub from_groq: bool,
     pub fails: bool,
     /// It names its type, as an event does.
     pub is_typed: bool,
     pub is_ping: bool,
+    /// A line of the program's own log, or a request: it belongs to no response.
+    pub is_bystander: bool,
+    /// It has fields of the unstreamed body that no operation carries.
+    pub is_worth_keeping: bool,
     /// The block that it continues or closes.
     pub within: Option<i64>,
     pub ending: Ending,
@@ -173,6 +155,10 @@ pub struct Reading {
 }
 
 impl Reading {
+    pub fn is_of(&mut self, rules: &'static Rules) {
+        self.format = Some(Format(rules));
+    }
+
     pub fn push(&mut self, op: impl Into<Option<Op>>) {
         self.ops.extend(op.into());
     }
@@ -220,8 +206,9 @@ impl Reading {
     }
 
     pub fn figures(&mut self, parent: Value, divisor: f64, keys: &[(Figure, &str)]) {
-        for &(figure, key) in keys {
-            self.push(parent.get(key).of_kind(Kind::Number).map(|id| Op::Figure(figure, id, divisor)));
+        for &(figure, key) in keys.iter().filter(|_| parent.exists()) {
+            let value = parent.get(key);
+            self.push(value.of_kind(Kind::Number).or(value.string()).map(|id| Op::Figure(figure, id, divisor)));
         }
     }
 
@@ -234,14 +221,18 @@ impl Reading {
     }
 
     /// Fails the response if `error` says anything, and tells whether it did.
-    pub fn fail_on(&mut self, error: Value) -> bool {
-        let message = match error.kind() {
-            Kind::Null | Kind::False => None,
-            Kind::String => error.filled(),
-            _ => error.operand(),
+    pub fn fail_on(&mut self, error: Value, code: Value) -> bool {
+        let says = |value: Value| match value.kind() {
+            Kind::Null | Kind::False => false,
+            Kind::String => value.filled().is_some(),
+            Kind::Number => value.integer() != Some(0),
+            Kind::Array => value.items().next().is_some(),
+            _ => true,
         };
-        self.push(message.map(Op::Fail));
-        self.fails |= message.is_some();
-        message.is_some()
+        let fails =
+            if error.kind() == Kind::Object { error.members().any(|(_, value)| says(value)) } else { says(error) };
+        self.push(error.operand().filter(|_| fails).map(|error| Op::Fail(error, code.code())));
+        self.fails |= fails;
+        fails
     }
 }

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::cell::Cell;
 
+use hashlink::LinkedHashMap;
+
 use crate::json::{Json, Kind, NodeId, Pin};
 
 /// A node of a fully parsed record, or an absent one, which behaves as `null` does.
@@ -11,6 +13,15 @@ pub struct Value<'a> {
     json: &'a Json<'a>,
     pins: &'a [Cell<Pin>],
     node: Option<NodeId>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Key<'a>(&'a Json<'a>, pub NodeId);
+
+impl Key<'_> {
+    pub fn is_among(self, names: &[&str]) -> bool {
+        names.iter().any(|name| self.0.is_key(self.1, name))
+    }
 }
 
 impl<'a> Value<'a> {
@@ -82,9 +93,51 @@ impl<'a> Value<'a> {
         if self.exists() { self } else { other }
     }
 
+    pub fn absent(self) -> Self {
+        Self { node: None, ..self }
+    }
+
+    /// The first of these fields that is present.
+    pub fn first_of(self, keys: &[&str]) -> Self {
+        keys.iter().map(|key| self.get(key)).find(|value| value.exists()).unwrap_or(self.absent())
+    }
+
+    pub fn has_any(self, keys: &[&str]) -> bool {
+        self.first_of(keys).node.is_some()
+    }
+
+    pub fn is_container(self) -> bool {
+        matches!(self.kind(), Kind::Array | Kind::Object)
+    }
+
+    /// The node, if it is a number or a string that is not empty.
+    pub fn code(self) -> Option<NodeId> {
+        self.filled().or(self.of_kind(Kind::Number))
+    }
+
+    /// An object's keys and values, without those that are `null` or that a later duplicate replaces.
+    pub fn members(self) -> impl Iterator<Item = (Key<'a>, Self)> {
+        self.members_beyond(&[])
+    }
+
+    /// The same, without the `known` ones.
+    pub fn members_beyond(self, known: &[&str]) -> impl Iterator<Item = (Key<'a>, Self)> {
+        let (json, object) = (self.json, self.exact(Kind::Object));
+        let all = object.into_iter().flat_map(|id| json.members(id));
+        let mut others: Vec<_> = all.filter(|&(key, _)| !Key(json, key).is_among(known)).collect();
+        if others.len() > 1 {
+            let mut last = LinkedHashMap::new();
+            for member in others.drain(..) {
+                last.replace(json.string(member.0), member);
+            }
+            others.extend(last.into_iter().map(|(_, member)| member));
+        }
+        let members = others.into_iter().map(move |(key, id)| (Key(json, key), Self { node: Some(id), ..self }));
+        members.filter(|(_, value)| value.exists())
+    }
+
     pub fn has_keys_beyond(self, known: &[&str]) -> bool {
-        let mut members = self.exact(Kind::Object).into_iter().flat_map(|id| self.json.members(id));
-        members.any(|(name, _)| !known.iter().any(|key| self.json.is_key(name, key)))
+        self.members_beyond(known).next().is_some()
     }
 
     pub fn items(self) -> impl Iterator<Item = Self> {

@@ -5,7 +5,6 @@ mod envelope;
 mod frame;
 mod labels;
 mod reader;
-mod replay;
 mod routing;
 mod state;
 mod strays;

@@ -1,25 +1,29 @@
-//! Which response of a log each record belongs to.
+//! Which response of a log each record belongs to. `routing.py` of the reference lists the rules.
+
+use std::borrow::Cow;
 
 use super::state::{Key, Log, MAX_CANDIDATES, MAX_OPEN, Open, stands_alone};
 use super::strays::{claims, suspect};
-use crate::formats::{Ending, Format};
+use crate::formats::{Dialect, Ending, EndsBy, Format, ToldApartBy};
 use crate::framing::Position;
 use crate::json::{same, text};
 use crate::records::{Action, Carrier, Following, Noise, Record, Run, Sink};
-use crate::response::Status;
-use crate::response::has_no_choice;
-use crate::response::{Fold, string};
+use crate::response::{Fold, Status, string};
 
-const NO_FORMAT: u8 = u8::MAX;
-
-fn name_of<'a>(format: Format, record: &Record<'a>) -> std::borrow::Cow<'a, [u8]> {
-    let node =
-        if format.is_ollama() { record.reading.model } else { record.reading.id.filter(|_| !format.has_events()) };
+#[inline(always)]
+fn name_of<'a>(format: Format, record: &Record<'a>) -> Cow<'a, [u8]> {
+    let node = match format.told_apart_by {
+        ToldApartBy::Id => record.reading.id,
+        ToldApartBy::Model => record.reading.model,
+        ToldApartBy::OpeningEvent => None,
+    };
     string(record.json, node)
 }
 
-pub(super) fn tag_of(format: Format) -> u8 {
-    (if format.has_choices() { format.family() } else { format }) as u8
+/// Siblings share their ids, but one model may serve both at once.
+#[inline(always)]
+fn key_format(format: Format) -> Option<Format> {
+    Some(if format.told_apart_by == ToldApartBy::Id { format.family() } else { format })
 }
 
 impl Sink for Log {
@@ -27,10 +31,6 @@ impl Sink for Log {
     fn record(&mut self, record: &Record) {
         self.fresh_start = None;
         match record.reading.format {
-            _ if record.is_misplaced() => {
-                let noise = Noise { action: Action::Corrupt, kind: "not_an_object".into(), ..Noise::default() };
-                return self.noise(noise, record.at);
-            }
             Some(format) => {
                 let name = name_of(format, record);
                 if !self.continues_latest(format, &name, record) {
@@ -61,11 +61,13 @@ impl Sink for Log {
         if let Some(key) = self.owner_of_done() {
             self.end_by_marker(&key);
         }
+        // The few unknown events before it were a vendor's afterthoughts.
+        self.unassigned.take_if(|fold| fold.head.is_none() && !stands_alone(fold) && self.has_emitted);
     }
 
     fn array_end(&mut self) {
         self.fresh_start = None;
-        if let Some(key) = self.latest_active(|fold| fold.format == Some(Format::Gemini)) {
+        if let Some(key) = self.latest_active(|fold| matches!(fold.carrier, Carrier::FirstElement | Carrier::Element)) {
             self.end_by_marker(&key);
         }
     }
@@ -103,8 +105,8 @@ impl Log {
     #[inline(always)]
     fn continues_latest(&self, format: Format, name: &[u8], record: &Record) -> bool {
         self.open.back().is_some_and(|(key, open)| {
-            key[0] == tag_of(format)
-                && same(&key[1..], name)
+            key.format == key_format(format)
+                && same(&key.name, name)
                 && open.fold.format == Some(format)
                 && self.is_active(open)
                 && !open.fold.is_ended_by(record, false)
@@ -145,9 +147,8 @@ impl Log {
     #[inline(never)]
     fn route(&mut self, format: Format, name: &[u8], record: &Record) {
         let mut key = std::mem::take(&mut self.key);
-        key.clear();
-        key.push(tag_of(format));
-        key.extend_from_slice(name);
+        key.format = key_format(format);
+        name.clone_into(&mut key.name);
         let overtaking_offset = self.overtaking_offset;
         match self.open.to_back(&key) {
             Some(open) if open.fold.has_ended && !record.opens() => self.resume_concurrent(record),
@@ -171,24 +172,28 @@ impl Log {
     /// A record of no format: an error, or something unknown. Tells whether the latest response takes it.
     #[cold]
     fn route_formatless(&mut self, record: &Record) -> bool {
-        let is_event = record.carrier == Carrier::Event;
-        if record.reading.fails {
+        let reading = record.reading;
+        if reading.is_bystander && self.unassigned.as_ref().is_none_or(|fold| !fold.has_http_error()) {
+            self.has_bystanders = true;
+            return false;
+        }
+        if reading.fails {
             if !self.route_error() {
-                self.begin(vec![NO_FORMAT], record);
+                self.begin(Key::default(), record);
             }
             return true;
         }
-        let fits = |fold: &Fold| !fold.format.is_some_and(Format::is_ollama) || !is_event;
+        let stands_inside = |fold: &Fold| {
+            (fold.carrier == Carrier::Event) == (record.carrier == Carrier::Event)
+                && !(fold.is_finished() && fold.format_is(|format| format.ends_by != EndsBy::OwnRecord))
+        };
         if self.unassigned.is_none()
-            && self
-                .latest_active(|_| true)
-                .is_some_and(|key| fits(&self.open[&key].fold) && self.open.to_back(&key).is_some())
+            && let Some(key) = self.latest_active(|_| true).filter(|key| stands_inside(&self.open[key].fold))
         {
-            return true;
+            return self.open.to_back(&key).is_some();
         }
-        let unassigned = self.unassigned.get_or_insert_default();
-        if !record.reading.is_ping {
-            unassigned.apply(record, self.limit, None);
+        if !reading.is_ping {
+            self.unassigned.get_or_insert_default().apply(record, self.limit, None);
         }
         false
     }
@@ -198,27 +203,31 @@ impl Log {
         if self.open.is_empty() || record.opens() {
             return false;
         }
-        let name = &key[1..];
+        let (name, is_by_model) = (&key.name[..], format.told_apart_by == ToldApartBy::Model);
         let takes = |fold: &Fold| match fold.format {
-            None => record.reading.ending == Ending::Marker && format.has_events(),
+            None => record.reading.ending == Ending::Marker && format.told_apart_by == ToldApartBy::OpeningEvent,
             _ if !fold.shares_format(record) || fold.is_ended_by(record, false) => false,
-            _ if format.is_ollama() => {
+            _ if is_by_model => {
                 name.is_empty() || fold.model.is_empty() || record.reading.only_family_known && fold.model == name
             }
             _ => fold.takes_other_id(name, record),
         };
-        let Some(found) = self.latest_active(takes) else { return false };
+        // A response that has moved on from this id was wrong to: the records since were another's.
+        let earlier = self.latest_active(|fold| key.has_id() && fold.id == name && fold.shares_format(record));
+        let Some(found) = earlier.clone().or_else(|| self.latest_active(takes)) else { return false };
         let Some(mut open) = self.open.remove(&found) else { return false };
         if !name.is_empty() && !open.fold.id.is_empty() {
             open.fold.problems.note("id_changed", text::clean(name), record.at);
             let began = open.fold.first.map_or(0, |at| at.offset);
-            if self.latest_active(|other| takes(other) && other.latest.is_some_and(|at| at.offset > began)).is_some() {
+            let is_rival = |other: &Fold| takes(other) && other.latest.is_some_and(|at| at.offset > began);
+            if earlier.is_some() && !open.fold.dialect.has(Dialect::CHANGES_IDS)
+                || self.latest_active(is_rival).is_some()
+            {
                 open.fold.flag(Status::Malformed, "mixed_responses", record.at);
             }
         }
         self.looked_for.iter_mut().for_each(|looked_for| looked_for.note_opening(key, record));
-        let keeps_key =
-            (name.is_empty() || record.reading.only_family_known && format.is_ollama()) && found[0] != NO_FORMAT;
+        let keeps_key = (name.is_empty() || record.reading.only_family_known && is_by_model) && found.format.is_some();
         self.open.insert(if keeps_key { found } else { key.clone() }, open);
         true
     }
@@ -236,10 +245,11 @@ impl Log {
     /// The record begins a response under the key of the latest.
     fn replace_latest(&mut self, key: Key, record: &Record) {
         let Some((_, mut old)) = self.open.pop_back() else { return };
-        let is_whole_body = record.reading.ending != Ending::No && record.opens();
-        let mut maybe_concurrent = Vec::new();
-        if old.fold.format.is_some_and(Format::has_events)
-            && !old.fold.has_ended
+        let is_whole_body = record.reading.ending != Ending::Never && record.opens();
+        let (mut maybe_concurrent, is_doubted) = (Vec::new(), old.fold.may_go_on_in(record));
+        if old.fold.format_is(|format| {
+            format.told_apart_by == ToldApartBy::OpeningEvent && !(format.has_trailing_counts && old.fold.is_finished())
+        }) && !old.fold.has_ended
             && !old.fold.has_failed()
             && !is_whole_body
         {
@@ -258,12 +268,10 @@ impl Log {
             self.retire(old, None);
         }
         self.begin(key, record);
-        self.fresh_start = self.fresh_start.filter(|_| maybe_concurrent.is_empty());
-        self.open
-            .values_mut()
-            .next_back()
-            .into_iter()
-            .for_each(|open| open.maybe_concurrent = std::mem::take(&mut maybe_concurrent));
+        self.fresh_start = self.fresh_start.filter(|_| maybe_concurrent.is_empty() && !is_doubted);
+        if let Some(open) = self.open.values_mut().next_back() {
+            (open.maybe_concurrent, open.fold.start.is_doubted) = (maybe_concurrent, is_doubted);
+        }
     }
 
     fn begin(&mut self, key: Key, record: &Record) {
@@ -277,35 +285,35 @@ impl Log {
         }
         self.is_done_owed = false;
         let mut open = Open::default();
-        let is_ollama = reading.format.is_some_and(Format::is_ollama) && !reading.opens;
+        let has_window = reading.format.is_some_and(|format| format.has_request_window) && !reading.opens;
         match self.unassigned.take() {
-            Some(unassigned) if stands_alone(&unassigned) && !claims(&unassigned, record, is_ollama) => {
+            Some(unassigned) if stands_alone(&unassigned) && !claims(&unassigned, record, has_window) => {
                 self.emit(unassigned, record.at)
             }
             Some(unassigned) => open.fold = unassigned,
             None => {}
         }
-        let is_plain = matches!(record.carrier, Carrier::Bare | Carrier::Event) && !has_no_choice(record);
+        let is_plain = matches!(record.carrier, Carrier::Bare | Carrier::Event) && !record.is_afterthought();
         if is_plain && open.fold.pending.is_empty() && open.fold.first.is_none() && !open.fold.has_failed() {
             self.fresh_start = open.fold.head.or(Some(record.at));
         }
         if let Some(previous) = self.open.values_mut().next_back()
-            && previous.fold.is_lone_role()
+            && previous.fold.is_still_blank()
             && previous.offset() >= self.overtaking_offset
-            && reading.format.is_some_and(Format::has_choices)
+            && reading.format.is_some_and(|format| format.ends_by == EndsBy::DoneMarker)
         {
             previous.is_superseded = true;
             self.fresh_start = None;
             open.fold.http_status = open.fold.http_status.or(previous.fold.http_status);
         }
-        if reading.format == Some(Format::OpenAiChat)
+        if reading.format.is_some_and(|format| format.opens_with_role)
             && reading.has_choice
             && !reading.has_role
             && self.lost.contains_key(&key)
         {
             open.fold.flag(Status::Malformed, "missing_start", record.at);
         }
-        if is_ollama && (reading.ending == Ending::No || !open.fold.pending.is_empty() || !record.has_content()) {
+        if has_window && (reading.ending == Ending::Never || !open.fold.pending.is_empty() || !record.has_content()) {
             let buffer = open.buffer.insert(self.spare_buffers.pop().unwrap_or_default());
             buffer.clear();
         }

@@ -5,14 +5,13 @@ use std::collections::VecDeque;
 use hashlink::LinkedHashMap;
 
 use super::cuts::LookedFor;
-use super::replay::ReplayBuffer;
-use crate::formats::{Format, Reading};
+use crate::formats::{Format, Reading, ToldApartBy};
 use crate::framing::Position;
 use crate::json::Cache;
 use crate::records::Record;
 use crate::response::Fold;
 use crate::response::Span;
-use crate::response::{PendingNoise, Status};
+use crate::response::{PendingNoise, ReplayBuffer, Status};
 
 /// A response that stays silent while this many others end is given up.
 const MAX_SILENCE: u64 = 1024;
@@ -22,8 +21,19 @@ pub const MAX_CANDIDATES: usize = 64;
 /// More events of unknown types than this, before any known one, are a stream of their own.
 const MAX_LEADING_UNKNOWN: u64 = 3;
 
-/// A format, then the id or the model that tells its responses apart.
-pub type Key = Vec<u8>;
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Key {
+    /// `None` for a response that is only an error so far.
+    pub format: Option<Format>,
+    /// The id or the model that tells the format's responses apart.
+    pub name: Vec<u8>,
+}
+
+impl Key {
+    pub fn has_id(&self) -> bool {
+        !self.name.is_empty() && self.format.is_some_and(|format| format.told_apart_by == ToldApartBy::Id)
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Open {
@@ -31,10 +41,10 @@ pub(super) struct Open {
     pub buffer: Option<ReplayBuffer>,
     /// How many responses had ended at its last record.
     pub ends_seen: u64,
-    /// Responses of its format that were open when it began, and may still be.
+    /// Responses of its format that were open when it began: they were cut off, or are concurrent.
     #[expect(clippy::vec_box, reason = "a fold is large, and moves on in its box")]
     pub maybe_concurrent: Vec<Box<Fold>>,
-    /// Another id followed its lone role chunk.
+    /// Another id followed while it was still blank.
     pub is_superseded: bool,
 }
 
@@ -43,7 +53,7 @@ impl Open {
         self.fold.latest.map_or(0, |at| at.offset)
     }
 
-    /// It and those that it shadows have turned out to be concurrent.
+    /// It and those that were open when it began have turned out to be concurrent.
     #[cold]
     pub(super) fn flag_as_mixed(&mut self, at: Position) {
         for fold in self.maybe_concurrent.iter_mut().chain([&mut self.fold]) {
@@ -74,6 +84,7 @@ pub struct Log {
     /// By key, the ids and the times of responses that were given up or mixed, with the count of ends then.
     pub(super) lost: LinkedHashMap<Key, (Option<Span>, u64)>,
     pub(super) has_emitted: bool,
+    pub(super) has_bystanders: bool,
     /// Where a response starts whose first record was the last thing read, if it owes nothing to what came before.
     pub(super) fresh_start: Option<Position>,
     pub(super) key: Key,
@@ -97,8 +108,9 @@ impl Log {
             is_done_owed: false,
             lost: LinkedHashMap::new(),
             has_emitted: false,
+            has_bystanders: false,
             fresh_start: None,
-            key: Vec::new(),
+            key: Key::default(),
             spare_buffers: Vec::new(),
             cache: None,
         }
@@ -107,7 +119,8 @@ impl Log {
     /// Gives out all that is still open. `has_content` says that the input was not blank.
     pub fn close(&mut self, has_content: bool, here: Position) {
         self.retire_all();
-        let unassigned = self.unassigned.take().unwrap_or_default();
+        let mut unassigned = self.unassigned.take().unwrap_or_default();
+        unassigned.unknown_count = unassigned.unknown_count.max(self.has_bystanders.into());
         if stands_alone(&unassigned) || unassigned.head.is_some() || has_content && !self.has_emitted {
             self.emit(unassigned, here);
         }
@@ -141,13 +154,14 @@ impl Log {
         let here = fold.latest.unwrap_or(Position::START);
         maybe_concurrent.into_iter().for_each(|fold| self.emit(fold, here));
         let has_fault = fold.is_damaged() || fold.status() > Status::Complete || fold.has_http_error();
-        let is_empty =
-            fold.choices.is_empty() && fold.format.is_some_and(|format| !format.has_events()) && self.has_emitted;
-        if (is_superseded && fold.is_lone_role() || is_empty && fold.head.is_none()) && !has_fault {
+        let is_empty = fold.choices.is_empty()
+            && fold.format_is(|format| format.told_apart_by != ToldApartBy::OpeningEvent)
+            && self.has_emitted;
+        if (is_superseded && fold.is_still_blank() || is_empty && fold.head.is_none()) && !has_fault {
             return;
         }
         if let Some(key) =
-            key.filter(|key| fold.format == Some(Format::OpenAiChat) && key.len() > 1 && !fold.is_finished())
+            key.filter(|key| fold.format_is(|format| format.opens_with_role) && key.has_id() && !fold.is_finished())
         {
             self.lose(key, None);
         }
@@ -195,7 +209,7 @@ impl Log {
     pub(super) fn end_latest(&mut self, record: Option<&Record>) {
         let Some((key, mut open)) = self.open.pop_back() else { return };
         let (mut first, format) = (open.fold.first, open.fold.format);
-        self.is_done_owed = record.is_some() && !format.is_some_and(Format::is_ollama);
+        self.is_done_owed = record.is_some() && !format.is_some_and(|format| format.has_request_window);
         if !open.maybe_concurrent.is_empty() {
             // It waits: the format's next record shows whether the others were cut off or concurrent.
             open.fold.has_ended = true;
@@ -210,7 +224,7 @@ impl Log {
         self.count_end(first);
     }
 
-    /// Gives out what an Ollama done record makes of the chunks before it, and returns where its own began.
+    /// Gives out what the last record of a request window makes of the chunks before it, and returns where its own began.
     fn end_by_window(&mut self, key: Key, open: Open, done: &Record) -> Option<Position> {
         let Open { mut fold, mut buffer, .. } = open;
         let (window, chunks) = (fold.window(), buffer.as_mut()?);
@@ -218,7 +232,7 @@ impl Log {
         if chunks.has_gaps() || window.as_ref().zip(fold.started).is_some_and(|(window, time)| !window.contains(&time))
         {
             let cache = self.cache.get_or_insert_default();
-            let own_start = window.as_ref().map_or(0, |window| chunks.own_start(&fold, window, done, cache));
+            let own_start = window.as_ref().map_or(0, |window| chunks.own_start(&fold, window, cache));
             older = chunks.split(fold, Some(own_start), cache);
             fold = older.pop()?;
         }

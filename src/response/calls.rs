@@ -1,66 +1,18 @@
-//! Tool calls, joined from pieces whose indexes may be missing, reused or repeated.
+//! Tool calls, joined from pieces whose indexes and ids may be missing, reused or repeated.
+//! `calls.py` of the reference lists the rules.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet, VecDeque};
 
-use super::choice::{Delta, Text};
-use crate::formats::PartialArguments;
+use super::call::{Call, Sent};
+use super::choice::{Delta, DeltaKind};
 use crate::formats::{CallKind, CallPiece};
-use crate::json::{self, Json, Kind, NodeId, Parsed, text};
-
-/// What a call's arguments turned out to be.
-#[derive(Clone, Copy, PartialEq, Eq, Default, Debug)]
-pub enum Arguments {
-    Object,
-    Blank,
-    Text,
-    #[default]
-    Invalid,
-}
-
-#[derive(Clone, Default)]
-pub struct Call {
-    pub id: String,
-    pub name: String,
-    pub raw_arguments: Text,
-    pub kind: CallKind,
-    pub arguments: Arguments,
-    default_arguments: Vec<u8>,
-    partial: Option<Box<PartialArguments>>,
-    is_closed: bool,
-    /// Its place among the client's calls.
-    number: usize,
-    is_announced: bool,
-    /// It replaces a call that deltas have carried.
-    is_muted: bool,
-}
-
-impl Call {
-    pub fn delta(&mut self, choice: i64, is_end: bool) -> Option<Delta> {
-        if self.kind == CallKind::Server || self.is_muted {
-            return None;
-        }
-        let text = self.raw_arguments.unsent(is_end);
-        let is_news = !text.is_empty() || !self.is_announced && !self.name.is_empty();
-        self.is_announced |= is_news;
-        is_news.then(|| Delta { channel: None, text, choice, call: Some((self.number, self.name.clone())) })
-    }
-
-    fn close(&mut self) {
-        let arguments = &mut self.raw_arguments.bytes;
-        if let Some(partial) = self.partial.take() {
-            partial.close(arguments);
-        }
-        if arguments.is_empty() && self.default_arguments != b"{}" {
-            arguments.append(&mut self.default_arguments);
-        }
-        self.is_closed = true;
-    }
-}
+use crate::json::{self, Json, Kind, NodeId, text};
 
 #[derive(Clone, Default)]
 pub struct Calls {
     pub list: Vec<Call>,
     pub current: Option<usize>,
+    /// Boxed, since most responses have no call.
     index: Option<Box<Index>>,
 }
 
@@ -70,8 +22,12 @@ struct Index {
     by_id: HashMap<String, usize>,
     /// The key of the current call, which saves most look-ups.
     current_key: Option<i64>,
-    client_calls: usize,
-    forgotten_calls: usize,
+    /// The call that was current until the latest piece.
+    left: Option<usize>,
+    final_lists: u32,
+    withdrawn_up_to: usize,
+    /// How many calls are offered before each, as far as that has been counted.
+    offered_before: Vec<usize>,
 }
 
 /// Arguments that came as a value, not as text, are written out.
@@ -83,56 +39,103 @@ fn append_arguments(json: &Json, node: NodeId, out: &mut Vec<u8>) {
 }
 
 impl Calls {
+    fn index(&mut self) -> &mut Index {
+        self.index.get_or_insert_default()
+    }
+
     /// Tells whether the piece brought anything new.
     pub fn add(&mut self, piece: &CallPiece, json: &Json) -> bool {
         let string =
             |node: Option<NodeId>| node.map(|id| text::clean(&json.string(id)).into_owned()).unwrap_or_default();
-        // Mistral spells a missing id "null".
+        // Some servers spell a missing id "null".
         let (id, name) = (Some(string(piece.id)).filter(|id| id != "null").unwrap_or_default(), string(piece.name));
-        let index = self.index.get_or_insert_default();
-        let found = match piece.key {
-            _ if piece.opens => None,
-            Some(key) if index.current_key == Some(key) => self.current,
-            Some(key) => index.by_key.get(&key).copied(),
-            None => self.current,
+        let arguments = piece.arguments.filter(|&node| json.raw(node) != b"\"\"");
+        let opens_object =
+            || arguments.is_some_and(|node| json.kind(node) != Kind::String || json.string(node).starts_with(b"{"));
+        let found = match piece.place {
+            Some(place) => self.find_listed(place, &id, &name),
+            None if piece.opens => None,
+            None => self.find(piece.key, &id, &name, opens_object).or_else(|| {
+                let last = self.list.len().checked_sub(1).filter(|_| name.is_empty() && arguments.is_some())?;
+                (!self.list[last].has_closed()).then_some(last)
+            }),
         };
-        let opens_object = || {
-            piece.arguments.is_some_and(|node| json.kind(node) != Kind::String || json.string(node).starts_with(b"{"))
-        };
-        let found = match found.map(|number| (number, &self.list[number])) {
-            Some((_, call)) if !id.is_empty() && !call.id.is_empty() && id != call.id => index.by_id.get(&id).copied(),
-            Some((_, call)) if id.is_empty() && !name.is_empty() && !call.name.is_empty() => {
-                found.filter(|_| name == call.name && !(call.raw_arguments.bytes.ends_with(b"}") && opens_object()))
-            }
-            _ => found,
-        };
-        let has_arguments = piece.arguments.is_some_and(|node| json.raw(node) != b"\"\"");
-        if found.is_none() && !piece.opens && id.is_empty() && name.is_empty() && !has_arguments {
+        if found.is_none() && !piece.opens && id.is_empty() && name.is_empty() && arguments.is_none() {
             return false;
         }
-
         let number = found.unwrap_or_else(|| {
-            let (number, is_muted) = (index.client_calls, index.client_calls < index.forgotten_calls);
-            index.client_calls += usize::from(piece.kind != CallKind::Server);
-            self.list.push(Call { kind: piece.kind, number, is_muted, ..Call::default() });
+            self.list.push(Call::default());
             self.list.len() - 1
         });
-        if (self.current, index.current_key) != (Some(number), piece.key) {
-            index.by_key.extend(piece.key.map(|key| (key, number)));
-            (self.current, index.current_key) = (Some(number), piece.key);
+        self.select(number, piece.key);
+        if found.is_none() || piece.place.is_some() || piece.kind == CallKind::Server {
+            self.set_kind(number, piece.kind);
         }
-        let call = &mut self.list[number];
-        if call.id.is_empty() && !id.is_empty() {
-            index.by_id.insert(id.clone(), number);
+        let (call, index) = (&mut self.list[number], self.index.get_or_insert_default());
+        if piece.place.is_some() {
+            call.listed_in = index.final_lists;
+        }
+        if !id.is_empty() && (call.id.is_empty() || piece.place.is_some() && call.id != id) {
+            call.twin = index.by_id.insert(id.clone(), number).filter(|&twin| twin != number);
             call.id = id;
         }
-        if call.name.is_empty() {
-            call.name = name;
+        if call.name.is_empty() || call.raw_arguments.bytes.is_empty() && !call.is_closed {
+            // A name may come again, grow, or come in pieces.
+            if name.starts_with(&call.name) { call.name = name } else { call.name += &name }
         }
-        if let Some(arguments) = piece.arguments {
-            append_arguments(json, arguments, &mut call.raw_arguments.bytes);
+        if call.namespace.is_empty() {
+            call.namespace = string(piece.namespace);
         }
-        found.is_none() || has_arguments
+        if !call.is_offered() || call.sent == Sent::Nothing {
+            index.offered_before.truncate(number + 1);
+        }
+        arguments.into_iter().for_each(|node| append_arguments(json, node, &mut call.raw_arguments.bytes));
+        found.is_none() || arguments.is_some()
+    }
+
+    fn find(&mut self, key: Option<i64>, id: &str, name: &str, opens_object: impl Fn() -> bool) -> Option<usize> {
+        let index = self.index.get_or_insert_default();
+        let mut found = match key {
+            Some(key) if index.current_key != Some(key) => *index.by_key.get(&key)?,
+            _ => self.current?,
+        };
+        if !id.is_empty() && !self.list[found].id.is_empty() && id != self.list[found].id {
+            found = *index.by_id.get(id)?;
+        }
+        let call = &mut self.list[found];
+        let goes_on = if name.is_empty() || call.name.is_empty() {
+            true
+        } else if name == call.name {
+            !(opens_object() && call.has_closed() && (id.is_empty() || call.raw_arguments.bytes != b"{}"))
+        } else {
+            !call.id.is_empty() && (!id.is_empty() || call.raw_arguments.bytes.is_empty() && !call.is_closed)
+        };
+        goes_on.then_some(found)
+    }
+
+    /// The streamed call that an entry of a final list stands for.
+    fn find_listed(&mut self, place: usize, id: &str, name: &str) -> Option<usize> {
+        let index = self.index.get_or_insert_default();
+        index.final_lists += u32::from(place == 0);
+        let fits = |&number: &usize| {
+            self.list.get(number).is_some_and(|call| call.listed_in != index.final_lists && call.name == name)
+        };
+        index.by_id.get(id).copied().filter(fits).or(Some(place).filter(fits))
+    }
+
+    fn select(&mut self, number: usize, key: Option<i64>) {
+        let index = self.index.get_or_insert_default();
+        if (self.current, index.current_key) != (Some(number), key) {
+            index.by_key.extend(key.map(|key| (key, number)));
+            index.left = self.current.filter(|&current| current != number);
+            (self.current, index.current_key) = (Some(number), key);
+        }
+    }
+
+    fn set_kind(&mut self, number: usize, kind: CallKind) {
+        if std::mem::replace(&mut self.list[number].kind, kind) != kind {
+            self.index().offered_before.truncate(number + 1);
+        }
     }
 
     fn current(&mut self) -> Option<&mut Call> {
@@ -148,9 +151,15 @@ impl Calls {
     pub fn replace_arguments(&mut self, json: &Json, node: NodeId) {
         let mut whole = Vec::new();
         append_arguments(json, node, &mut whole);
-        if let Some(call) = self.current() {
-            call.raw_arguments.replace(&whole, true);
-        }
+        self.current().into_iter().for_each(|call| call.replace_arguments(&whole));
+    }
+
+    /// Makes the arguments an object of the members with these keys.
+    pub fn take_arguments_from(&mut self, json: &Json, keys: &[NodeId]) {
+        let members: Vec<_> = keys.iter().map(|&key| [json.raw(key), json.raw(key + 1)].join(&b':')).collect();
+        let mut whole = Vec::new();
+        json::dump(&[b"{", &*members.join(&b','), b"}"].concat(), &mut whole);
+        self.current().into_iter().for_each(|call| call.replace_arguments(&whole));
     }
 
     /// Tells whether the values could be placed.
@@ -158,46 +167,151 @@ impl Calls {
         self.current().is_some_and(|call| call.partial.get_or_insert_default().add(raw, &mut call.raw_arguments.bytes))
     }
 
+    fn with_key(&self, key: Option<i64>) -> Option<usize> {
+        key.map_or(self.current, |key| self.index.as_ref()?.by_key.get(&key).copied())
+    }
+
     /// Closes the call with this key, which becomes the current one, or else the current one.
     pub fn close(&mut self, key: Option<i64>) {
-        if let Some(key) = key {
-            let Some(index) = &mut self.index else { return };
-            let Some(&number) = index.by_key.get(&key) else { return };
-            (self.current, index.current_key) = (Some(number), Some(key));
+        if let Some(number) = self.with_key(key) {
+            key.into_iter().for_each(|key| self.select(number, Some(key)));
+            self.list[number].close();
         }
-        self.current().into_iter().for_each(Call::close);
+    }
+
+    /// The server says that the current call is unfinished. One whose arguments show that stays, as invalid.
+    pub fn abandon(&mut self) {
+        if let Some(number) = self.current {
+            let call = &mut self.list[number];
+            if call.kind == CallKind::Custom || call.has_closed() {
+                self.set_kind(number, CallKind::Withdrawn);
+            }
+        }
+    }
+
+    pub fn withdraw(&mut self, key: i64) {
+        if let Some(number) = self.with_key(Some(key)).filter(|&number| !self.list[number].is_closed) {
+            self.set_kind(number, CallKind::Withdrawn);
+        }
+    }
+
+    pub fn withdraw_all(&mut self) {
+        let count = self.list.len();
+        for number in std::mem::replace(&mut self.index().withdrawn_up_to, count)..count {
+            if self.list[number].kind != CallKind::Server {
+                self.set_kind(number, CallKind::Withdrawn);
+            }
+        }
+    }
+
+    /// Only the first final list does so, which keeps the time linear.
+    pub fn withdraw_unlisted(&mut self) {
+        for number in 0..if self.index().final_lists == 1 { self.list.len() } else { 0 } {
+            if self.list[number].listed_in == 0 {
+                self.set_kind(number, CallKind::Withdrawn);
+            }
+        }
     }
 
     pub fn mark_answered(&mut self, id: &[u8]) {
         if let Some(&number) = self.index.as_ref().and_then(|index| index.by_id.get(&*text::clean(id))) {
-            self.list[number].kind = CallKind::Server;
+            self.set_kind(number, CallKind::Server);
         }
     }
 
-    pub fn forget(&mut self) {
-        if let Some(index) = self.index.take() {
-            let forgotten_calls = index.client_calls.max(index.forgotten_calls);
-            *self = Self { index: Some(Box::new(Index { forgotten_calls, ..Index::default() })), ..Self::default() };
-        }
+    pub fn offered(&self) -> impl Iterator<Item = &Call> {
+        self.list.iter().filter(|call| call.is_offered())
     }
 
-    pub fn for_client(&self) -> impl Iterator<Item = &Call> {
-        self.list.iter().filter(|call| call.kind != CallKind::Server)
+    /// Whether all that the call has so far is in its twin too.
+    fn may_be_copy(&self, call: &Call) -> bool {
+        let twin = call.twin.map(|twin| &self.list[twin]).filter(|twin| twin.is_offered() && twin.name == call.name);
+        twin.is_some_and(|twin| twin.raw_arguments.bytes.starts_with(&call.raw_arguments.bytes))
     }
 
-    /// Judges each call's arguments. Blank ones and free text are good only if the call was finished.
+    /// Drops the copies, and judges each call's arguments.
     pub fn judge(&mut self, has_stopped: bool, was_cut_short: bool) {
+        if self.list.iter().any(|call| call.twin.is_some()) {
+            let mut seen = HashSet::new();
+            let is_copy = |&number: &usize| {
+                let call = &self.list[number];
+                let is_new = call.id.is_empty() || seen.insert((&call.id, &call.name, &call.raw_arguments.bytes));
+                !is_new || !has_stopped && self.may_be_copy(call)
+            };
+            let offered = (0..self.list.len()).filter(|&number| self.list[number].is_offered());
+            let copies: Vec<_> = offered.filter(is_copy).collect();
+            copies.into_iter().for_each(|number| self.set_kind(number, CallKind::Withdrawn));
+        }
         let count = self.list.len();
         for (number, call) in self.list.iter_mut().enumerate() {
-            let is_finished = (call.is_closed || has_stopped) && !(was_cut_short && number + 1 == count);
-            let raw = call.raw_arguments.clean();
-            let is_object = || Parsed::default().whole(raw.as_bytes()).is_some_and(|json| json.kind(0) == Kind::Object);
-            call.arguments = match text::trim(raw.as_bytes()) {
-                _ if call.kind == CallKind::Custom && is_finished => Arguments::Text,
-                b"" | b"null" if is_finished => Arguments::Blank,
-                _ if call.kind != CallKind::Custom && is_object() => Arguments::Object,
-                _ => Arguments::Invalid,
-            };
+            call.judge((call.is_closed || has_stopped) && !(was_cut_short && number + 1 == count));
         }
+    }
+
+    /// A finish reason has come, so the current call is left too.
+    pub fn leave_current(&mut self) {
+        if let Some(current) = self.current {
+            self.index().left = Some(current);
+        }
+    }
+
+    /// At the end, the calls must have been judged. Before it, only two of them can have news.
+    pub fn send(&mut self, choice: i64, is_end: bool, deltas: &mut VecDeque<Delta>) {
+        let left = self.index().left.take();
+        if is_end {
+            return (0..self.list.len()).for_each(|number| deltas.extend(self.delta(number, choice, true, true)));
+        }
+        deltas.extend(left.and_then(|left| self.delta(left, choice, true, false)));
+        deltas.extend(self.current.and_then(|current| self.delta(current, choice, false, false)));
+    }
+
+    fn delta(&mut self, number: usize, choice: i64, is_left: bool, is_end: bool) -> Option<Delta> {
+        let (call, is_last) = (&self.list[number], number + 1 == self.list.len());
+        let is_over = is_left || call.is_closed;
+        if !is_end && call.sent == Sent::Nothing && self.may_be_copy(call) {
+            let size = |call: &Call| call.raw_arguments.bytes.len();
+            if is_over && call.twin.is_some_and(|twin| size(&self.list[twin]) == size(call)) {
+                self.set_kind(number, CallKind::Withdrawn);
+            }
+            return None;
+        }
+        let call = &mut self.list[number];
+        if !call.is_offered() || call.kind == CallKind::BuiltIn && !is_end {
+            return None;
+        }
+        let has_closed = is_over && call.has_closed();
+        let is_finished = match call.sent {
+            _ if call.name.is_empty() => false,
+            Sent::Finished => false,
+            _ if is_end => call.is_valid,
+            Sent::Unparsed => false,
+            _ if has_closed => {
+                call.sent = Sent::Unparsed;
+                call.is_object()
+            }
+            _ => call.is_closed && !is_last && (call.kind == CallKind::Custom || call.is_blank()),
+        };
+        let text = call.raw_arguments.unsent(is_end);
+        if !is_finished && text.is_empty() && call.sent != Sent::Nothing {
+            return None;
+        }
+        call.is_valid |= is_finished;
+        call.sent = match call.sent {
+            _ if is_finished => Sent::Finished,
+            Sent::Nothing => Sent::Name,
+            sent => sent,
+        };
+        let (name, id, finished) = (call.name.clone(), call.id.clone(), is_finished.then(|| Box::new(call.clone())));
+        Some(Delta { kind: DeltaKind::Call { index: self.place_of(number), name, id, finished }, text, choice })
+    }
+
+    /// A call's place among those that are offered.
+    fn place_of(&mut self, number: usize) -> usize {
+        let counts = &mut self.index.get_or_insert_default().offered_before;
+        while counts.len() <= number {
+            let before = counts.len().checked_sub(1);
+            counts.push(before.map_or(0, |before| counts[before] + usize::from(self.list[before].is_offered())));
+        }
+        counts[number]
     }
 }

@@ -1,60 +1,28 @@
-//! One of a response's answers: its texts, its calls, and what the next request needs.
+//! One of a response's answers: its texts, its calls, and what its unstreamed body needs.
 
-use std::borrow::Cow;
+use std::collections::VecDeque;
 
+use super::call::Call;
 use super::calls::Calls;
-use crate::formats::Channel;
+use super::text::Text;
+use crate::formats::{Channel, Meaning};
 use crate::json::{dump_string, text};
 
-#[derive(Debug, PartialEq)]
+pub enum DeltaKind {
+    Of(Channel),
+    /// The call's place among those offered, its name and its id, and all of it once it is finished.
+    Call {
+        index: usize,
+        name: String,
+        id: String,
+        finished: Option<Box<Call>>,
+    },
+}
+
 pub struct Delta {
-    /// `None` for a tool call.
-    pub channel: Option<Channel>,
+    pub kind: DeltaKind,
     pub text: String,
     pub choice: i64,
-    pub call: Option<(usize, String)>,
-}
-
-#[derive(Clone, Default)]
-pub struct Text {
-    pub bytes: Vec<u8>,
-    /// How much has gone out in deltas.
-    sent: usize,
-    /// How much is final, or has been copied to the kept values.
-    settled: usize,
-}
-
-impl Text {
-    pub fn clean(&self) -> Cow<'_, str> {
-        text::clean(&self.bytes)
-    }
-
-    /// What no delta has carried yet. Half a surrogate pair waits for the other, unless it is the end.
-    #[inline]
-    pub fn unsent(&mut self, is_end: bool) -> String {
-        let mut unsent = &self.bytes[self.sent..];
-        if let [start @ .., 0xED, 0xA0..0xB0, _] = unsent
-            && !is_end
-        {
-            unsent = start;
-        }
-        self.sent += unsent.len();
-        text::clean(unsent).into_owned()
-    }
-
-    /// Replaces what is not final yet, or everything. Deltas cannot be taken back, so they go on
-    /// only if `whole` continues them.
-    pub fn replace(&mut self, whole: &[u8], everything: bool) {
-        let start = if everything { 0 } else { self.settled };
-        if !whole.is_empty() {
-            if !whole.starts_with(&self.bytes[start..]) {
-                self.sent = start + whole.len();
-            }
-            self.bytes.truncate(start);
-            self.bytes.extend_from_slice(whole);
-            self.settled = self.bytes.len();
-        }
-    }
 }
 
 #[derive(Clone, Default)]
@@ -65,6 +33,14 @@ pub struct Choice {
     pub calls: Calls,
     /// The server's own word; empty until it comes.
     pub reason: String,
+    pub meaning: Meaning,
+    /// Content has followed a finish reason; and it has followed the latest one.
+    pub has_gone_on: bool,
+    pub is_reopened: bool,
+    /// It has an image, audio, or what the server's tools gave.
+    pub has_media: bool,
+    /// Its text comes in pieces that look like whole messages.
+    pub is_in_fragments: bool,
     pub thinking_field: Option<&'static str>,
     /// `[tag, value, number of the current call],` for each kept value, as JSON.
     pub kept: Vec<u8>,
@@ -79,19 +55,26 @@ impl Choice {
         Some(&*self.reason).filter(|reason| !reason.is_empty())
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.texts.iter().all(|text| text.bytes.is_empty()) && self.calls.list.is_empty()
+    /// The bytes of its texts and calls.
+    pub fn size(&self) -> usize {
+        let calls = self.calls.list.iter().map(|call| call.name.len() + call.raw_arguments.bytes.len());
+        self.texts.iter().map(|text| text.bytes.len()).chain(calls).sum()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.texts.iter().all(|text| text.bytes.is_empty()) && self.calls.list.is_empty() && !self.has_media
+    }
+
+    /// `tag` is the content of a JSON string.
     #[inline]
-    pub fn keep(&mut self, tag: &str, raw: &[u8]) {
+    pub fn keep(&mut self, tag: &[u8], raw: &[u8]) {
         if !matches!(raw, [b'[' | b'{', rest @ ..] if text::trim(rest).len() == 1) {
             self.write_kept(tag, raw);
         }
     }
 
-    fn write_kept(&mut self, tag: &str, raw: &[u8]) {
-        for piece in [b"[\"", tag.as_bytes(), b"\",", raw] {
+    fn write_kept(&mut self, tag: &[u8], raw: &[u8]) {
+        for piece in [b"[\"", tag, b"\",", raw] {
             self.kept.extend_from_slice(piece);
         }
         match self.calls.current {
@@ -108,26 +91,25 @@ impl Choice {
             if !new.is_empty() {
                 let mut quoted = Vec::new();
                 dump_string(text::clean(new).as_bytes(), &mut quoted);
-                self.write_kept(name, &quoted);
+                self.write_kept(name.as_bytes(), &quoted);
             }
         }
-        self.keep(tag, raw);
+        self.keep(tag.as_bytes(), raw);
     }
 
-    /// Sends what the texts and calls hold that no delta has carried. Before the end, only the current call can hold any.
-    pub fn send(&mut self, is_end: bool, deltas: &mut impl Extend<Delta>) {
+    /// Sends what its texts and calls hold that no delta has carried.
+    #[inline(always)]
+    pub fn send(&mut self, is_end: bool, deltas: &mut VecDeque<Delta>) {
         let choice = self.index;
         for channel in [Channel::Thinking, Channel::Text, Channel::Refusal] {
             let buffer = &mut self.texts[channel as usize];
-            if buffer.sent < buffer.bytes.len() {
+            if buffer.has_unsent() {
                 let text = buffer.unsent(is_end);
-                deltas.extend((!text.is_empty()).then_some(Delta { channel: Some(channel), text, choice, call: None }));
+                deltas.extend((!text.is_empty()).then_some(Delta { kind: DeltaKind::Of(channel), text, choice }));
             }
         }
-        let calls = match self.calls.current {
-            Some(current) if !is_end => &mut self.calls.list[current..=current],
-            _ => &mut self.calls.list[..],
-        };
-        deltas.extend(calls.iter_mut().filter_map(|call| call.delta(choice, is_end)));
+        if !self.calls.list.is_empty() {
+            self.calls.send(choice, is_end, deltas);
+        }
     }
 }

@@ -1,60 +1,17 @@
-//! What a response amounts to, once no more of it will come.
+//! What a response amounts to, once no more of it will come. `conclusion.py` of the reference has the table.
 
 use std::borrow::Cow;
 
-use super::calls::Arguments;
 use super::choice::Choice;
 use super::fold::Fold;
 use super::problems::Status;
-use crate::formats::{Channel, Figure, Format};
+use crate::formats::{Channel, Dialect, EndsBy, Figure, Format, Meaning};
 use crate::framing::Position;
 use crate::records::{Action, Carrier};
 
-/// Ollama stops without a word once a token has come more often than this.
+/// A server that stops silently does so once a token has come more often than this.
 const MAX_REPEATS: usize = 30;
 const MAX_TOKEN_BYTES: usize = 32;
-
-/// `stop`, `length`, `content_filter` or `other`; or `error`, which callers see as `other`.
-fn meaning(reason: &str) -> &'static str {
-    let lowered;
-    let has_capitals = reason.bytes().any(|byte| byte.is_ascii_uppercase());
-    match if has_capitals {
-        lowered = reason.to_ascii_lowercase();
-        &lowered
-    } else {
-        reason
-    } {
-        "stop" | "end_turn" | "stop_sequence" | "completed" | "eos" | "eos_token" | "tool_calls" | "tool_use"
-        | "function_call" => "stop",
-        "length" | "max_tokens" | "max_output_tokens" | "model_length" | "model_context_window_exceeded" => "length",
-        "content_filter"
-        | "refusal"
-        | "sensitive"
-        | "safety"
-        | "recitation"
-        | "language"
-        | "blocklist"
-        | "prohibited_content"
-        | "spii"
-        | "image_safety"
-        | "image_prohibited_content"
-        | "image_recitation"
-        | "model_armor"
-        | "jailbreak" => "content_filter",
-        "error"
-        | "failed"
-        | "abort"
-        | "aborted"
-        | "cancelled"
-        | "network_error"
-        | "insufficient_system_resource"
-        | "malformed_function_call"
-        | "unexpected_tool_call"
-        | "too_many_tool_calls"
-        | "no_image" => "error",
-        _ => "other",
-    }
-}
 
 fn ends_in_repeats(choice: &Choice) -> bool {
     choice.texts.iter().map(|text| &text.bytes).any(|text| {
@@ -74,17 +31,17 @@ impl Fold {
     }
 
     pub fn finish_reason(&self, choice: &Choice) -> Option<&'static str> {
-        let has_calls = || choice.calls.for_client().next().is_some();
-        match meaning(&choice.reason) {
-            _ if choice.reason.is_empty() => (self.status() == Status::Complete && has_calls()).then_some("tool_calls"),
-            "stop" if has_calls() => Some("tool_calls"),
-            "error" => Some("other"),
-            meaning => Some(meaning),
-        }
-    }
-
-    pub fn completion_tokens(&self) -> Option<f64> {
-        self.figures.completion_tokens(self.format == Some(Format::Gemini))
+        let has_calls = || choice.calls.offered().next().is_some();
+        Some(match choice.meaning {
+            _ if choice.reason.is_empty() => {
+                (self.status() == Status::Complete && has_calls()).then_some("tool_calls")?
+            }
+            Meaning::Stop if has_calls() => "tool_calls",
+            Meaning::Stop => "stop",
+            Meaning::Length => "length",
+            Meaning::Filter => "content_filter",
+            _ => "other",
+        })
     }
 
     /// The first choice's.
@@ -95,18 +52,17 @@ impl Fold {
     /// In the order of Python's `Usage`.
     pub fn usage(&self) -> [Option<i64>; 5] {
         let figures = &self.figures;
-        let counts = [
-            figures.prompt_tokens(),
-            figures.cached_tokens(),
-            self.completion_tokens(),
-            figures.get(Figure::Reasoning),
-            figures.get(Figure::CacheWrites),
-        ];
-        counts.map(|count| count.map(|count| count as i64))
+        let opening = || figures.get(Figure::OpeningCompletion).filter(|_| self.has_ended);
+        let (mut prompt, mut completion) = (figures.prompt_tokens(), figures.completion_tokens().or_else(opening));
+        if self.dialect.has(Dialect::COUNTS_EXACTLY) && [prompt, completion] == [Some(0.0); 2] {
+            (prompt, completion) = (None, None);
+        }
+        [prompt, figures.cached_tokens(), completion, figures.get(Figure::Reasoning), figures.get(Figure::CacheWrites)]
+            .map(|count| count.map(|count| count as i64))
     }
 
     pub fn cost(&self) -> Option<f64> {
-        None
+        self.figures.get(Figure::Cost)
     }
 
     /// By its place in Python's `Timings`.
@@ -116,12 +72,8 @@ impl Fold {
             0 => self.figures.tokens_per_second(),
             1 => self.figures.prompt_tokens_per_second(),
             2..=5 => self.figures.get(reported[index - 2]),
-            7 => self.first_token_seconds,
-            _ => {
-                // Only Ollama's records have times fine enough.
-                let span = self.last_time().filter(|_| self.format.is_some_and(Format::is_ollama))? - self.started?;
-                (span > 0).then(|| span as f64 / 1e6)
-            }
+            6 => self.span_seconds(),
+            _ => self.first_token_seconds,
         }
     }
 
@@ -145,13 +97,7 @@ impl Fold {
             let body = std::mem::take(&mut self.body);
             self.error.get_or_insert(if body.is_empty() { format!("HTTP {status}") } else { body });
         }
-        // Ollama's `/v1` fills in zeros where it has no counts.
-        if self.from_ollama
-            && [Figure::Prompt, Figure::Completion].iter().all(|&count| self.figures.get(count) == Some(0.0))
-        {
-            [Figure::Prompt, Figure::Completion].into_iter().for_each(|count| self.figures.forget(count));
-        }
-
+        let stops_silently = self.dialect.has(Dialect::STOPS_SILENTLY);
         match self.format {
             _ if self.has_failed() => {}
             None if has_text && self.first.is_none() && (!may_go_on || self.status() == Status::Malformed) => {
@@ -163,65 +109,103 @@ impl Fold {
             None => self.flag(Status::Truncated, "empty_input", at),
             Some(format) if self.has_whole_end(format) => {
                 self.problems.status = self.status().max(Status::Complete);
+                if self.status() == Status::Complete {
+                    self.judge_start(at);
+                }
                 self.advise(format, at);
             }
-            Some(_) if self.from_ollama && self.is_unnamed => self.flag(Status::Truncated, "runner_died", at),
-            Some(_) if self.choices.iter().any(ends_in_repeats) => self.flag(Status::Truncated, "repeated_token", at),
+            Some(_) if stops_silently && self.is_unnamed => self.flag(Status::Truncated, "runner_died", at),
+            Some(_) if stops_silently && self.choices.iter().any(ends_in_repeats) => {
+                self.flag(Status::Truncated, "repeated_token", at)
+            }
             Some(_) => self.flag(Status::Truncated, "no_end", at),
         }
     }
 
-    fn judge_choices(&mut self, at: Position) {
+    pub fn judge_calls(&mut self) {
         for choice in &mut self.choices {
-            let meaning = meaning(&choice.reason);
             let has_reason = !choice.reason.is_empty();
-            choice.calls.judge(has_reason || self.has_ended && self.error.is_none(), has_reason && meaning != "stop");
-            if meaning == "error" && self.error.is_none() {
-                self.problems.flag(Status::Error, "failed_finish", &choice.reason, at);
-                self.error = Some(choice.reason.clone());
-            }
+            let has_stopped = has_reason && !choice.is_reopened || self.has_ended && self.error.is_none();
+            choice.calls.judge(has_stopped, has_reason && choice.meaning != Meaning::Stop);
+        }
+    }
+
+    fn judge_choices(&mut self, at: Position) {
+        self.judge_calls();
+        let failed = self.choices.iter().find(|choice| choice.meaning == Meaning::Failure);
+        if let Some(choice) = failed.filter(|_| self.error.is_none()) {
+            self.problems.flag(Status::Error, "failed_finish", &choice.reason, at);
+            self.error = Some(choice.reason.clone());
+        }
+    }
+
+    fn judge_start(&mut self, at: Position) {
+        if self.has_lost_start() {
+            self.flag(Status::Malformed, "missing_start", self.first.unwrap_or(at));
+        } else if self.dialect.has(Dialect::COUNTS_EXACTLY) && self.has_too_many_chunks() {
+            self.flag(Status::Malformed, "mixed_responses", at);
         }
     }
 
     fn has_whole_end(&self, format: Format) -> bool {
-        let is_clean = || self.status() < Status::Truncated && !self.problems.has("curl_error");
-        match format {
-            Format::Gemini => {
+        let is_in_open_array = !self.has_ended && matches!(self.carrier, Carrier::FirstElement | Carrier::Element);
+        let is_reopened = self.choices.iter().any(|choice| choice.is_reopened);
+        match format.ends_by {
+            EndsBy::OwnRecord => self.has_ended,
+            _ if is_in_open_array => false,
+            EndsBy::FinishReason => {
+                // No stream spreads a bare chunk over several lines.
+                let is_whole_body = || self.is_lone_record() && self.last_record.contains(&b'\n');
+                self.is_finished() && !is_reopened || !self.choices.is_empty() && is_whole_body()
+            }
+            EndsBy::DoneMarker if self.has_ended => {
+                let is_whole_body = self.is_lone_record() && self.start.is_shown;
                 self.is_finished()
-                    && (self.has_ended || !matches!(self.carrier, Carrier::FirstElement | Carrier::Element))
+                    || is_whole_body && !self.dialect.has(Dialect::STOPS_SILENTLY)
+                    || self.is_ended_by_counts()
             }
-            _ if !format.has_choices() => self.has_ended,
-            _ if self.from_ollama && self.is_unnamed && !self.is_finished() => false,
-            _ if self.has_ended => {
-                let mut calls = self.choices.iter().flat_map(|choice| choice.calls.for_client());
-                self.is_finished() || !self.choices.is_empty() && calls.all(|call| call.arguments != Arguments::Invalid)
+            _ if self.status() >= Status::Truncated || self.problems.has("curl_error") => false,
+            // Outside SSE there is no `[DONE]` to wait for.
+            _ if self.carrier == Carrier::Bare => self.is_finished() && !is_reopened || self.is_ended_by_counts(),
+            _ => {
+                self.is_finished()
+                    && !(self.dialect.has(Dialect::ALWAYS_SENDS_DONE)
+                        || self.choices.iter().any(|choice| choice.has_gone_on))
             }
-            _ => self.is_finished() && !self.from_ollama && is_clean(),
         }
+    }
+
+    fn is_lone_record(&self) -> bool {
+        self.record_count == 1 && self.carrier != Carrier::Event
+    }
+
+    /// Whether final counts stand in for a finish reason. If any choice has one, the first must.
+    fn is_ended_by_counts(&self) -> bool {
+        self.has_final_counts
+            && self.choices.first().is_some_and(|first| self.finished_choices == 0 || !first.reason.is_empty())
+            && self.choices.iter().flat_map(|choice| choice.calls.offered()).all(|call| call.is_valid)
     }
 
     /// Warnings and notes about a response that did end.
     fn advise(&mut self, format: Format, at: Position) {
-        let is_model_load = self.choices.first().is_some_and(|choice| matches!(&*choice.reason, "load" | "unload"));
-        let (has_usage, is_finished) = (self.completion_tokens().is_some(), self.is_finished());
-        let mut note = |kind: &'static str, detail: &str| self.problems.note(kind, detail, at);
-        if is_model_load {
-            return note("model_loaded", &self.choices[0].reason);
+        if let Some(choice) = self.choices.first().filter(|choice| choice.meaning == Meaning::ModelLoad) {
+            return self.problems.note("model_loaded", &choice.reason, at);
         }
+        let mut note = |kind: &'static str, detail: &str| self.problems.note(kind, detail, at);
         for choice in &self.choices {
             let only_thought =
                 !choice.text(Channel::Thinking).bytes.is_empty() && choice.text(Channel::Text).bytes.is_empty();
-            match meaning(&choice.reason) {
-                "length" if only_thought && choice.calls.list.is_empty() => {
+            match choice.meaning {
+                Meaning::Length if only_thought && choice.calls.list.is_empty() => {
                     note("limit_spent_thinking", &choice.reason)
                 }
-                "length" => note("token_limit", &choice.reason),
-                "content_filter" => note("content_filter", &choice.reason),
-                "other" if !choice.reason.is_empty() => note("other_finish", &choice.reason),
+                Meaning::Length => note("token_limit", &choice.reason),
+                Meaning::Filter => note("content_filter", &choice.reason),
+                Meaning::Other if !choice.reason.is_empty() => note("other_finish", &choice.reason),
                 _ => {}
             }
-            for call in choice.calls.for_client() {
-                if call.arguments == Arguments::Invalid {
+            for call in choice.calls.offered() {
+                if !call.is_valid {
                     note("invalid_arguments", &call.name);
                 }
                 if call.name.is_empty() {
@@ -230,18 +214,25 @@ impl Fold {
             }
         }
         let is_whole_body = self.record_count == 1 && self.carrier == Carrier::Bare;
-        let figures = &self.figures;
+        let (figures, sends_done) = (&self.figures, format.ends_by == EndsBy::DoneMarker);
+        let lacks_counts =
+            format.ends_by == EndsBy::FinishReason && !self.has_ended && figures.prompt_tokens().is_none();
+        let has_opening = self.start.is_shown || self.start.has_role || is_whole_body;
         let notes = [
-            ("no_done_marker", format.has_choices() && !self.has_ended),
-            ("unsure_end", format == Format::Gemini && !self.has_ended && figures.prompt_tokens().is_none()),
-            ("no_finish_reason", !is_finished),
+            ("no_done_marker", sends_done && !self.has_ended && self.carrier == Carrier::Event),
+            ("unsure_start", format.opens_with_role && !has_opening && self.status() == Status::Complete),
+            ("unsure_end", lacks_counts && !format.has_trailing_counts),
+            ("no_final_counts", lacks_counts && format.has_trailing_counts),
+            ("no_finish_reason", !self.is_finished()),
             ("empty_output", self.choices.iter().all(Choice::is_empty)),
             ("several_choices", self.choices.len() > 1),
             ("not_streamed", is_whole_body),
-            ("no_usage", format.has_choices() && !is_whole_body && !has_usage),
+            ("no_usage", sends_done && !is_whole_body && self.usage()[2].is_none()),
             ("inflated_prompt_speed", figures.claim_is_inflated()),
             ("cache_unknown", figures.cached_tokens().is_none() && figures.prompt_tokens_per_second().is_some()),
         ];
-        notes.into_iter().filter(|&(_, applies)| applies).for_each(|(kind, _)| note(kind, ""));
+        for (kind, _) in notes.into_iter().filter(|&(_, applies)| applies) {
+            self.problems.note(kind, "", at);
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! Token counts and times, from whichever of them a server reports.
 
 use crate::formats::Figure;
+use crate::json::{Json, Kind, NodeId};
 
 /// Below this, counts and their sums are exact as floats.
 const TOO_LARGE: f64 = 1e15;
@@ -8,52 +9,76 @@ const TOO_LARGE: f64 = 1e15;
 #[derive(Clone, Default)]
 pub struct Figures {
     values: [f64; Figure::ClaimedPromptSpeed as usize + 1],
-    known: u16,
+    known: u32,
 }
 
 fn sum(parts: &[Option<f64>]) -> Option<f64> {
     parts.iter().flatten().copied().reduce(|sum, part| sum + part)
 }
 
+/// A number, or a string of digits with perhaps a point among them.
+#[inline]
+pub fn number_at(json: &Json, id: NodeId) -> Option<f64> {
+    if json.kind(id) == Kind::Number {
+        let number = json.token(id);
+        return Some(number.integer().map_or_else(|| number.float(), |whole| whole as f64));
+    }
+    let text = json.string(id);
+    text.iter().all(|byte| byte.is_ascii_digit() || *byte == b'.').then(|| fast_float2::parse(&*text).ok())?
+}
+
 impl Figures {
-    /// A count must be whole, and a time of zero means that it was not taken.
+    /// A count must be whole, and a 0 replaces none, unless the whole prompt has just been counted anew.
+    /// A time of zero means that it was not taken.
     #[inline]
-    pub fn set(&mut self, figure: Figure, value: f64, divisor: f64) {
-        let is_sound = if figure < Figure::GenerationSeconds {
-            value >= 0.0 && value == value as i64 as f64
-        } else {
-            value > 1e-9
+    pub fn set(&mut self, figure: Figure, value: f64, divisor: f64, is_recount: bool) {
+        let is_sound = match figure {
+            _ if figure > Figure::Cost => value > 1e-9,
+            _ if value == 0.0 => {
+                self.get(figure).is_none() || is_recount && matches!(figure, Figure::Cached | Figure::CacheWrites)
+            }
+            _ => value > 0.0 && (figure == Figure::Cost || value == value as i64 as f64),
         };
         if is_sound && value < TOO_LARGE {
             self.values[figure as usize] = value.abs() / divisor;
-            self.known |= 1 << figure as u16;
+            self.known |= 1 << figure as u32;
         }
     }
 
-    pub fn forget(&mut self, figure: Figure) {
-        self.known &= !(1 << figure as u16);
+    pub fn get(&self, figure: Figure) -> Option<f64> {
+        (self.known >> figure as u32 & 1 == 1).then(|| self.values[figure as usize])
     }
 
-    pub fn get(&self, figure: Figure) -> Option<f64> {
-        (self.known >> figure as u16 & 1 == 1).then(|| self.values[figure as usize])
+    fn or_zero(&self, figure: Figure) -> f64 {
+        self.get(figure).unwrap_or(0.0)
     }
 
     pub fn prompt_tokens(&self) -> Option<f64> {
-        let parts = || sum(&[Figure::Uncached, Figure::Cached, Figure::CacheWrites].map(|part| self.get(part)));
-        let timed = || Some(self.get(Figure::TimedPrompt)? + self.get(Figure::TimedCache).unwrap_or(0.0));
-        self.get(Figure::Prompt).or_else(|| self.get(Figure::Uncached).and_then(|_| parts())).or_else(timed)
+        let whole = self.get(Figure::Prompt).map(|prompt| prompt + self.or_zero(Figure::ToolPrompt));
+        let cache = || self.or_zero(Figure::Cached) + self.or_zero(Figure::CacheWrites);
+        let timed = || Some(self.get(Figure::TimedPrompt)? + self.or_zero(Figure::TimedCache));
+        whole.or_else(|| Some(self.get(Figure::Uncached)? + cache())).or_else(timed)
     }
 
     pub fn cached_tokens(&self) -> Option<f64> {
         self.get(Figure::Cached).or(self.get(Figure::TimedCache))
     }
 
-    /// `answer_apart` says that the answer's count leaves the thinking out.
-    pub fn completion_tokens(&self, answer_apart: bool) -> Option<f64> {
-        if answer_apart {
+    /// With the reasoning, wherever that was counted.
+    pub fn completion_tokens(&self) -> Option<f64> {
+        let Some(count) = self.get(Figure::Completion).or(self.get(Figure::TimedCompletion)) else {
             return sum(&[self.get(Figure::Answer), self.get(Figure::Reasoning)]);
-        }
-        self.get(Figure::Completion).or(self.get(Figure::TimedCompletion))
+        };
+        let with_reasoning = count + self.or_zero(Figure::Reasoning);
+        let is_apart = self.get(Figure::Total) == Some(self.or_zero(Figure::Prompt) + with_reasoning);
+        Some(if is_apart { with_reasoning } else { count })
+    }
+
+    /// The fewest tokens that the answer itself can have had, however the server counts reasoning.
+    pub fn answer_tokens(&self) -> Option<f64> {
+        let by_total = self.get(Figure::Total).zip(self.prompt_tokens()).map(|(total, prompt)| total - prompt);
+        let count = self.completion_tokens()?;
+        Some(by_total.map_or(count, |other| count.min(other)) - self.or_zero(Figure::Reasoning))
     }
 
     pub fn tokens_per_second(&self) -> Option<f64> {

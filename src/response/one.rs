@@ -1,15 +1,22 @@
 //! Input that should hold one response.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
-use super::boundary::has_no_choice;
 use super::choice::Delta;
 use super::fold::{Fold, string};
 use super::problems::Status;
-use crate::formats::{Ending, Format};
+use super::replay::ReplayBuffer;
+use crate::formats::{Dialect, Ending, EndsBy, Meaning, ToldApartBy};
 use crate::framing::Position;
-use crate::json::{same, text};
+use crate::json::{Cache, same, text};
 use crate::records::{Action, Following, Noise, Record, Run, Sink};
+
+pub enum Snapshot {
+    Concluded(Box<Fold>),
+    /// A healthy response in progress, shared with its reader. A conclusion would only judge its calls.
+    InProgress(Arc<Fold>),
+}
 
 /// When to stop reading before the input ends.
 #[derive(Clone, Copy, Default)]
@@ -18,9 +25,14 @@ pub struct Stop {
     pub at_fault: bool,
 }
 
+#[derive(Default)]
 pub struct OneResponse {
     fold: Fold,
+    /// The fold, while snapshots share it. It is copied only if one of them outlives the next record.
+    lent: Option<Arc<Fold>>,
+    buffer: ReplayBuffer,
     stop: Stop,
+    has_bystanders: bool,
     pub deltas: Option<VecDeque<Delta>>,
     /// The id of the latest record, where it is no longer the first.
     latest_id: Vec<u8>,
@@ -34,15 +46,14 @@ pub struct OneResponse {
 impl OneResponse {
     pub fn new(http_status: Option<i64>, content_type: String, wants_deltas: bool, stop: Stop) -> Self {
         let fold = Fold { http_status, content_type, ..Fold::default() };
-        let [is_over, is_halted, is_closed] = [false; 3];
-        Self {
-            fold,
-            stop,
-            deltas: wants_deltas.then(VecDeque::new),
-            latest_id: Vec::new(),
-            is_over,
-            is_halted,
-            is_closed,
+        Self { fold, stop, deltas: wants_deltas.then(VecDeque::new), ..Self::default() }
+    }
+
+    /// Must be called before more is read.
+    #[inline(always)]
+    pub fn take_back(&mut self) {
+        if let Some(lent) = self.lent.take() {
+            self.fold = Arc::unwrap_or_clone(lent);
         }
     }
 
@@ -70,20 +81,30 @@ impl OneResponse {
         self.send_the_rest();
     }
 
-    /// The response so far.
-    pub fn response(&self) -> Fold {
-        let mut fold = self.fold.clone();
-        let may_go_on = self.is_halted || !self.is_done();
+    pub fn snapshot(&mut self) -> Snapshot {
+        let is_healthy = |fold: &Fold| {
+            fold.format.is_some()
+                && fold.pending.is_empty()
+                && !fold.has_http_error()
+                && fold.choices.iter().all(|choice| choice.meaning != Meaning::Failure)
+        };
+        if self.lent.is_some() || !self.is_done() && is_healthy(&self.fold) {
+            let lent = self.lent.get_or_insert_with(|| Arc::new(std::mem::take(&mut self.fold)));
+            return Snapshot::InProgress(lent.clone());
+        }
+        let mut fold = Box::new(self.fold.clone());
         if !self.is_done() {
             // Until the next record or the end, only corruption is known to be a fault.
             fold.pending.retain(|held| held.noise.action == Action::Corrupt);
         }
-        fold.conclude(may_go_on, Position::START);
-        fold
+        fold.unknown_count += u64::from(self.has_bystanders);
+        fold.conclude(self.is_halted || !self.is_done(), Position::START);
+        Snapshot::Concluded(fold)
     }
 
     pub fn send_the_rest(&mut self) {
         if let Some(deltas) = &mut self.deltas {
+            self.fold.judge_calls();
             self.fold.choices.iter_mut().for_each(|choice| choice.send(true, deltas));
         }
     }
@@ -107,8 +128,10 @@ impl OneResponse {
         if !fold.shares_format(record) || fold.is_ended_by(record, false) {
             return false;
         }
-        let Some(format) = fold.format.filter(|format| !format.has_events()) else { return true };
-        if format.is_ollama() {
+        let Some(format) = fold.format.filter(|format| format.told_apart_by != ToldApartBy::OpeningEvent) else {
+            return true;
+        };
+        if format.told_apart_by == ToldApartBy::Model {
             let model = string(record.json, record.reading.model);
             return same(&model, &fold.model) || model.is_empty() || fold.model.is_empty();
         }
@@ -119,9 +142,14 @@ impl OneResponse {
 
     #[cold]
     fn takes_other_id(&mut self, id: &[u8], record: &Record) -> bool {
-        if self.fold.is_lone_role() && !id.is_empty() {
+        if self.fold.is_still_blank() && !id.is_empty() {
             self.fold.id.clear();
-        } else if !self.fold.takes_other_id(id, record) {
+            self.latest_id.clear();
+            self.fold.has_repeated_id = false;
+            self.fold.start.has_role |= record.reading.has_role;
+        } else if !self.fold.takes_other_id(id, record)
+            || !self.fold.dialect.has(Dialect::CHANGES_IDS) && !id.is_empty() && *id == *self.fold.id
+        {
             return false;
         } else if !id.is_empty() && !self.fold.id.is_empty() {
             self.fold.problems.note("id_changed", text::clean(id), record.at);
@@ -130,13 +158,14 @@ impl OneResponse {
         true
     }
 
-    #[cold]
-    fn check_window(&mut self, time_before_done: Option<i64>, done: &Record) {
+    #[inline(never)]
+    fn check_window(&mut self, at: Position) {
         let Some(window) = self.fold.window() else { return };
-        if self.fold.starts_outside(&window, time_before_done, done) {
-            self.refuse_second(done.at);
+        let starts_outside = self.fold.started.is_some_and(|time| !window.contains(&time));
+        if starts_outside && self.buffer.own_start(&self.fold, &window, &mut Cache::default()) > 0 {
+            self.refuse_second(at);
         } else if self.fold.has_too_many_chunks() {
-            self.fold.flag(Status::Malformed, "mixed_responses", done.at);
+            self.fold.flag(Status::Malformed, "mixed_responses", at);
         }
     }
 }
@@ -145,14 +174,16 @@ impl Sink for OneResponse {
     #[inline(always)]
     fn record(&mut self, record: &Record) {
         let reading = record.reading;
-        if record.is_misplaced() {
-            self.fold.flag(Status::Malformed, "not_an_object", record.at);
-            return self.halt_at_fault();
+        if reading.is_bystander && !self.fold.has_http_error() {
+            self.has_bystanders = true;
+            return;
         }
         let is_afterthought = || {
             reading.fails
-                || has_no_choice(record)
-                || self.fold.has_failed() && reading.ending == Ending::Marker && !record.opens()
+                || record.is_afterthought()
+                || self.fold.has_failed()
+                    && matches!(reading.ending, Ending::Marker | Ending::IfFinished)
+                    && !record.opens()
         };
         if self.is_over && !is_afterthought() || reading.format.is_some() && !self.takes(record) {
             return self.refuse_second(record.at);
@@ -164,11 +195,12 @@ impl Sink for OneResponse {
                 return;
             }
         }
-        let is_done_record = reading.ending == Ending::Marker && reading.format.is_some_and(Format::is_ollama);
-        let time_before = if is_done_record { self.fold.last_time() } else { None };
         self.fold.apply(record, u64::MAX, self.deltas.as_mut());
-        if is_done_record {
-            self.check_window(time_before, record);
+        if reading.format.is_some_and(|format| format.has_request_window) {
+            self.buffer.add(record, &[], false);
+            if reading.ending == Ending::Marker {
+                self.check_window(record.at);
+            }
         }
         if self.fold.has_ended || self.fold.has_failed_for_good(record) {
             self.is_over = true;
@@ -181,11 +213,19 @@ impl Sink for OneResponse {
     fn run<'a>(&mut self, record: &Record, following: &Following<'a>) -> Option<Run<'a>> {
         let has_own_id = || same(&string(record.json, record.reading.id), &self.fold.id) && self.latest_id.is_empty();
         let is_steady = self.deltas.is_none() && !self.is_done() && self.fold.latest == Some(record.at) && has_own_id();
-        is_steady.then(|| self.fold.take_run(record, following, u64::MAX))?
+        let is_buffered = self.fold.format_is(|format| format.has_request_window);
+        if !is_steady || is_buffered && !following.is_ndjson(record) {
+            return None;
+        }
+        let run = self.fold.take_run(record, following, u64::MAX)?;
+        if is_buffered {
+            self.buffer.add_run(&run);
+        }
+        Some(run)
     }
 
     fn done_marker(&mut self) {
-        if self.fold.format.is_none_or(Format::has_choices) || self.fold.has_failed() {
+        if self.fold.format.is_none_or(|format| format.ends_by == EndsBy::DoneMarker) || self.fold.has_failed() {
             self.array_end();
         }
     }

@@ -14,6 +14,7 @@ impl ResponseReader {
     /// Has a result when there are deltas to take, or when no more input is wanted.
     #[inline]
     pub fn step(&mut self, data: &[u8], last: bool, noise_reader: &mut dyn NoiseReader) -> Step<()> {
+        self.one.take_back();
         let room = self.max_response_bytes - self.finder.at.offset;
         let is_within = data.len() as u64 <= room;
         let data = if is_within { data } else { &data[..room as usize] };
@@ -28,6 +29,7 @@ impl ResponseReader {
     }
 
     pub fn close(&mut self, interruption: Option<Noise>) {
+        self.one.take_back();
         interruption.into_iter().for_each(|noise| self.one.noise(noise, self.finder.at));
         self.one.close();
     }

@@ -1,6 +1,6 @@
 //! When records that repeat the latest one can only add text, and so need not be applied one by one.
 
-use super::fold::Fold;
+use super::fold::{Fold, string};
 use crate::formats::{Channel, Ending, Op};
 use crate::json::{Kind, NodeId};
 use crate::records::{Carrier, Following, Record, Run};
@@ -10,9 +10,11 @@ use crate::time::Time;
 #[inline(always)]
 fn only_addition(record: &Record) -> Option<(NodeId, Option<Channel>, i64)> {
     let Record { json, reading, carrier, .. } = *record;
-    let is_plain = !(reading.opens || reading.is_whole || reading.only_family_known || reading.fails)
-        && (reading.ending == Ending::No || reading.ending == Ending::IfWholeBody && carrier == Carrier::Event)
-        && matches!(carrier, Carrier::Bare | Carrier::Event);
+    let is_plain =
+        !(reading.opens || reading.is_whole || reading.only_family_known || reading.fails || reading.is_worth_keeping)
+            && (reading.ending == Ending::Never
+                || reading.ending == Ending::IfAloneAndFinished && carrier == Carrier::Event)
+            && matches!(carrier, Carrier::Bare | Carrier::Event);
     let (mut addition, mut index) = (None, 0);
     for (place, op) in reading.ops.iter().enumerate() {
         let (node, channel) = match *op {
@@ -24,7 +26,9 @@ fn only_addition(record: &Record) -> Option<(NodeId, Option<Channel>, i64)> {
             Op::Keep(_, node) if json.raw(node) == b"[]" => continue,
             Op::Add(_, node) if json.content(node).is_empty() => continue,
             Op::Add(channel, node) => (node, Some(channel)),
-            Op::Call(piece) if !piece.opens && piece.id.is_none() && piece.name.is_none() => (piece.arguments?, None),
+            Op::Call(piece) if !piece.opens && piece.place.is_none() && piece.id.is_none() && piece.name.is_none() => {
+                (piece.arguments?, None)
+            }
             _ => return None,
         };
         if json.kind(node) != Kind::String || json.content(node).is_empty() || addition.is_some() {
@@ -58,13 +62,15 @@ impl Fold {
         let run = following.read(record, text, is_fixed, limit.checked_sub(self.size)?, out)?;
         self.record_count += run.count;
         self.chunk_count += run.filled;
+        self.thinking_count += if channel == Some(Channel::Thinking) { run.filled } else { 0 };
+        self.has_repeated_id |= !self.id.is_empty() && *string(record.json, reading.id) == *self.id;
         self.size += run.size;
         self.latest = Some(run.last);
         self.last_time = run
             .last_time
             .clone()
             .map_or_else(|| self.last_time().map_or(Time::Unknown, Time::Known), Time::InLastRecord);
-        run.last_record.clone_into(&mut self.last_record);
+        self.set_last_record(run.last_record, false);
         Some(run)
     }
 }

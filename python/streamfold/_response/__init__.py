@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta, timezone
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from streamfold._errors import LimitError, MalformedError, ServerError, StreamTimeoutError, TruncatedError
 from streamfold._problems import KINDS, error_for, message_for
-from streamfold._response import messages
-from streamfold._response.state import CallState, State, fingerprint, plain_fields
+from streamfold._response.answer import Answer, joined_logprobs
+from streamfold._response.state import CallState, ChoiceState, State, fingerprint, plain_fields, tool_call, upgraded
 from streamfold._types import Choice, FinishReason, Format, Problem, Status, Timings, ToolCall, Usage
 
 T = TypeVar("T")
@@ -23,6 +23,7 @@ _RAISED_FOR = {
     "malformed": (LimitError, MalformedError),
     "truncated": (StreamTimeoutError, TruncatedError),
 }
+_ABOUT_THE_FILE = ("packed_input", "corrupt_file", "encoded_input", "unknown_envelope")
 
 if TYPE_CHECKING:
 
@@ -121,7 +122,13 @@ class Response:
             raise TruncatedError("The response has not ended yet.", "no_end", state.line, state.byte_offset, self)
         causes = [problem for problem in state.problems if KINDS[problem[0]].error in _RAISED_FOR[state.status]]
         if state.status == "malformed":
-            causes.sort(key=lambda cause: (KINDS[cause[0]].error is not LimitError, cause[0] != "unreadable_body"))
+            causes.sort(
+                key=lambda cause: (
+                    KINDS[cause[0]].error is not LimitError,
+                    cause[0] not in _ABOUT_THE_FILE,
+                    cause[0] != "unreadable_body",
+                )
+            )
         else:
             causes.sort(key=lambda cause: list(KINDS).index(cause[0]))
         kind, detail, line, offset = causes[0]
@@ -129,28 +136,49 @@ class Response:
             raise ServerError(f"HTTP {state.http_status}: {state.error}", kind, line, offset, self)
         raise error_for(kind, detail, line, offset, self)
 
-    def to_messages(self) -> list[dict[str, Any]]:
+    def to_body(self) -> dict[str, Any]:
+        """What the server would have sent unstreamed, with citations, media and vendors' extras.
+
+        Raises unless the response is complete.
+        """
+        from streamfold._response.bodies import SHAPES
+
+        return SHAPES[self.check().format].body(self._answers())
+
+    def to_messages(self, *, results: Sequence[Any] | None = None, partial: bool = False) -> list[dict[str, Any]]:
         """What to append to the next request, in its format's own shape, with reasoning and signatures.
 
-        Raises unless the response is complete and every call is valid, and for a format without messages.
+        `results` has one result for each call, which is added too. Raises unless the response is complete and
+        every call is valid, and for a format without messages. With `partial`, an unfinished answer gives its text
+        and its finished calls.
         """
-        self.check()
-        build = messages.BUILDERS.get(self.format)
-        if build is None:
+        from streamfold._response.bodies import SHAPES, WITHOUT_MESSAGES
+
+        if not partial or self.status == "malformed":
+            self.check()
+        if self.format in WITHOUT_MESSAGES:
             message = f"The {self.format} format has no messages. Use the text, or a chat endpoint."
             raise MalformedError(message, "no_messages", self.line, self.byte_offset, self)
-        for call in self.tool_calls:
-            if call.arguments is None or not call.name:
-                kind = "invalid_arguments" if call.name else "unnamed_call"
-                raise error_for(kind, call.name, self.line, self.byte_offset, self)
-        choices = self._state.choices
-        _, text, thinking, refusal, calls, _, _, field, kept = choices[0] if choices else _NO_CHOICE
-        all_calls = [(call[3], _tool_call(call)) for call in calls]
-        return build(messages.Answer(text, thinking, refusal, field, all_calls, json.loads(kept)))
+        answer = self._answers()[0]
+        is_rejected = any(problem.kind == "failed_finish" for problem in self.problems)
+        for number, call in list(answer.to_send.items()):
+            if call.arguments is None or not call.name or is_rejected:
+                if not partial:
+                    kind = "invalid_arguments" if call.name else "unnamed_call"
+                    raise error_for(kind, call.name, self.line, self.byte_offset, self)
+                del answer.to_send[number]
+        turn = SHAPES[self.format].messages(answer) if self.format else []
+        pairs = [] if results is None else _paired(list(answer.to_send.values()), results)
+        return turn + SHAPES[self.format].results(turn, pairs) if pairs else turn
+
+    def _answers(self) -> list[Answer]:
+        state = self._state
+        records = json.loads(state.kept_records) or [self.last_record or {}]
+        return [Answer(state, choice, records) for choice in state.choices or [_NO_CHOICE]]
 
     def to_dict(self) -> dict[str, Any]:
         """Every field but `last_record`, as values that any JSON encoder takes. NaN and infinities become `None`."""
-        names = [name for name in State._fields if name not in ("calls", "last_record")]
+        names = [name for name in State._fields if name not in ("calls", "last_record", "kept_records")]
         return {name: _json_ready(getattr(self, name)) for name in [*names, "tool_calls", "logprobs"]}
 
     def __eq__(self, other: object) -> bool:
@@ -170,40 +198,27 @@ class Response:
         return f"Response(status={self.status!r}, format={self.format!r}, model={self.model!r}, text={text!r}{calls})"
 
 
-_NO_CHOICE = (0, "", "", "", (), None, None, None, b"[]")
+_NO_CHOICE: ChoiceState = (0, "", "", "", (), None, None, None, b"[]")
 
 
 def _unpickle(fields: dict[str, Any]) -> Response:
-    return Response(State(**fields))
+    return Response(State(**upgraded(fields)))
 
 
-def _tool_call(call: CallState) -> ToolCall:
-    call_id, name, raw, kind, is_good = call
-    if not is_good or kind == "custom":
-        return ToolCall(call_id, name, raw, raw if is_good else None)
-    return ToolCall(call_id, name, raw, json.loads(raw.strip() or "{}") or {})
+def _paired(calls: list[ToolCall], results: Sequence[Any]) -> list[tuple[ToolCall, Any]]:
+    if isinstance(results, (str, bytes, Mapping)):
+        raise TypeError(f"results must be a list with one result for each call, not {type(results).__name__}")
+    if len(results) != len(calls):
+        raise ValueError(f"there are {len(calls)} calls to answer, and {len(results)} results")
+    return list(zip(calls, results, strict=True))
 
 
 def _tool_calls(calls: Sequence[CallState]) -> tuple[ToolCall, ...]:
-    return tuple(_tool_call(call) for call in calls if call[3] != "server")
+    return tuple(tool_call(call) for call in calls if call[3] in ("function", "custom"))
 
 
 def _logprobs(kept: bytes) -> Any:
-    joined = None
-    for tag, value, _ in json.loads(kept):
-        if tag == "logprobs":
-            joined = _join(joined, value)
-    return joined
-
-
-def _join(earlier: Any, later: Any) -> Any:
-    if isinstance(earlier, list) and isinstance(later, list):
-        earlier += later
-    elif isinstance(earlier, dict) and isinstance(later, dict):
-        earlier.update({key: _join(earlier.get(key), value) for key, value in later.items()})
-    elif later is not None:
-        return later
-    return earlier
+    return joined_logprobs([value for tag, value, _ in json.loads(kept) if tag == "logprobs"])
 
 
 def _json_ready(value: Any) -> Any:

@@ -51,3 +51,8 @@ class Text:
                 self.sent = start + len(whole)
             self.data[start:] = whole
             self.settled = len(self.data)
+
+    def drop_unsettled(self) -> None:
+        """Takes back what is not final."""
+        del self.data[self.settled :]
+        self.sent = min(self.sent, self.settled)

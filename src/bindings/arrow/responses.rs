@@ -14,8 +14,8 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::bindings::state::name;
-use crate::formats::{Channel, Format};
-use crate::response::{Arguments, Call, Choice, Fold, Problem};
+use crate::formats::Channel;
+use crate::response::{Call, Choice, Fold, Problem};
 
 const USAGE: [&str; 5] =
     ["prompt_tokens", "cached_tokens", "completion_tokens", "reasoning_tokens", "cache_write_tokens"];
@@ -55,7 +55,7 @@ fn lists(lengths: impl Iterator<Item = usize>, fields: Vec<(&str, ArrayRef)>) ->
 }
 
 fn calls(fold: &Fold) -> impl Iterator<Item = &Call> {
-    fold.choices.first().into_iter().flat_map(|choice| choice.calls.for_client())
+    fold.choices.first().into_iter().flat_map(|choice| choice.calls.offered())
 }
 
 impl Table {
@@ -75,7 +75,7 @@ impl Table {
         }
         Ok(match column {
             "path" => strings(rows.map(|_| Some(path))),
-            "format" => strings(rows.map(|fold| fold.format.map(Format::name))),
+            "format" => strings(rows.map(|fold| fold.format.map(|format| format.name))),
             "status" => strings(rows.map(|fold| Some(fold.status().name()))),
             "error" => strings(rows.map(|fold| fold.error.as_ref())),
             "error_code" => strings(rows.map(|fold| fold.error_code.as_ref())),
@@ -102,11 +102,7 @@ impl Table {
                     ("id", strings(all().map(|call| name(call.id.as_bytes())))),
                     ("name", strings(all().map(|call| Some(&call.name)))),
                     ("raw_arguments", strings(all().map(|call| Some(call.raw_arguments.clean())))),
-                    (
-                        "valid",
-                        Arc::new(BooleanArray::from_iter(all().map(|call| Some(call.arguments != Arguments::Invalid))))
-                            as _,
-                    ),
+                    ("valid", Arc::new(BooleanArray::from_iter(all().map(|call| Some(call.is_valid)))) as _),
                 ];
                 lists(rows.clone().map(|fold| calls(fold).count()), fields)
             }

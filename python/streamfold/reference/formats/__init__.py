@@ -1,42 +1,50 @@
-"""What a record means. A format turns one record into a `Reading`, and keeps no state."""
+"""What a record means. A format declares its rules, turns one record into a `Reading`, and keeps no state."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from streamfold.reference.formats import anthropic, chat, gemini, ollama, responses
+from streamfold.reference.formats import anthropic, bedrock, chat, cohere, errors, gemini, ollama, responses
 from streamfold.reference.formats.reading import Reading
-from streamfold.reference.formats.value import get, text
+from streamfold.reference.formats.rules import Format, Meaning
+from streamfold.reference.formats.value import has_any, text
+
+_MODULES = (responses, anthropic, cohere, chat, gemini, ollama, bedrock)
+"""Each has `FORMATS`, and a `read` that takes a record only if it bears the format's own marks."""
+ALL: list[Format] = [one for module in _MODULES for one in module.FORMATS]
+
+
+def meaning_of(own: Format, reason: str) -> Meaning:
+    """A gateway may pass another format's reason on, so all formats are asked, the response's own first."""
+    word = reason.lower() if reason.isascii() else reason
+    classes = (item for one in (own, *ALL) for item in one.reasons.items())
+    return next((meaning for meaning, words in classes if word in words.split()), "other")
 
 
 def read(record: dict[str, Any], event: str) -> Reading:
-    """`event` is the name of the record's event, if it has one."""
-    own_type, shape = text(record, "type"), text(record, "object")
-    kind = own_type or event
+    """`event` is the name of the record's event, which counts only where the record does not say what it is."""
+    plain = _read(record, "")
+    is_unclear = not plain.is_typed and (plain.format is None or plain.only_family_known)
+    return _read(record, event) if event == "error" or (event and is_unclear) else plain
+
+
+def _read(record: dict[str, Any], event: str) -> Reading:
+    # SSE calls every event without a name "message".
+    kind = text(record, "type") or ("" if event == "message" else event)
     out = Reading(is_typed=bool(kind))
-
-    def has(*keys: str) -> bool:
-        return any(get(record, key) is not None for key in keys)
-
-    if kind.startswith("response."):
-        responses.read_event(record, kind.removeprefix("response."), out)
-    elif kind in anthropic.EVENTS:
-        anthropic.read_event(record, kind, out)
-    elif has("choices", "x_groq") or shape.startswith("chat.completion"):
-        chat.read(record, out)
-    elif has("candidates", "promptFeedback", "usageMetadata"):
-        gemini.read(record, out)
-    elif has("done") or ollama.lacks_done(record):
-        ollama.read(record, out)
-    elif shape == "response":
-        responses.read_whole(record, out)
-    elif own_type == "message" and isinstance(get(record, "content"), list):
-        anthropic.read_whole(record, out)
-    elif not own_type and has("usage"):
-        chat.read(record, out)
-    else:
+    if not any(module.read(record, kind, out) for module in _MODULES):
         out.is_ping = kind == "ping"
-
-    if not out.fail_on(get(record, "error")) and "error" in (kind, event, shape):
-        out.fail_on(record)
+        out.is_bystander = event != "error" and _is_bystander(record)
+    if not out.is_bystander:
+        errors.read(record, "error" in (kind, event), out)
     return out
+
+
+def _is_bystander(record: dict[str, Any]) -> bool:
+    """Whether a record of no format is a line of the program's own log, or a request."""
+    is_request = has_any(record, "messages", "contents") or (
+        has_any(record, "model") and has_any(record, "prompt", "input")
+    )
+    return has_any(record, "level", "levelname", "severity", "log.level", "@level") or (
+        is_request and not has_any(record, "response", "output", "completion", "error")
+    )

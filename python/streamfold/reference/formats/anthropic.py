@@ -5,64 +5,81 @@ from __future__ import annotations
 from typing import Any
 
 from streamfold.reference.formats.reading import CallPiece, Reading
-from streamfold.reference.formats.value import get, string, text
-
-EVENTS = (
-    "message_start",
-    "content_block_start",
-    "content_block_delta",
-    "content_block_stop",
-    "message_delta",
-    "message_stop",
+from streamfold.reference.formats.rules import Format
+from streamfold.reference.formats.value import (
+    get,
+    string,
+    text,
 )
 
+_FORMAT = Format(
+    "anthropic",
+    {
+        "stop": "end_turn stop_sequence tool_use",
+        "length": "max_tokens model_context_window_exceeded",
+        "filter": "refusal",
+        "failure": "schema_enforcement_failed",
+        # After each of these the client may ask the server to go on.
+        "other": "pause_turn compaction server_timeout",
+    },
+    needs_opening=True,
+)
+FORMATS = (_FORMAT,)
 
-def read_event(record: Any, name: str, out: Reading) -> None:
-    out.format = "anthropic"
-    match name:
+
+def read(record: Any, kind: str, out: Reading) -> bool:
+    match kind:
+        case "message" if isinstance(get(record, "content"), list):
+            out.ending = "if_alone"
+            _read_message(record, "completion", out)
         case "message_start":
-            _read_message(get(record, "message"), out)
+            _read_message(get(record, "message"), "opening_completion", out)
         case "content_block_start":
             index = out.index(record, "index")
+            # llama.cpp leaves the opening event out when the first token is half a character.
+            out.shows_start = index == 0
             out.offer("block", index)
             _read_block(get(record, "content_block"), index, out)
         case "content_block_delta":
             _read_delta(record, out)
         case "content_block_stop":
             out.within = out.index(record, "index")
+            if get(record, "incomplete") is True:
+                out.push("drop_block", out.within)
             out.push("close_call", out.within)
         case "message_delta":
-            out.offer("finish", get(record, "delta", "stop_reason"))
-            _read_usage(get(record, "usage"), out)
-        case _:
+            _read_end(get(record, "delta"), get(record, "usage"), "completion", out)
+        case "message_stop":
             out.ending = "marker"
+        case _:
+            return False
+    out.format = _FORMAT
+    return True
 
 
-def read_whole(record: Any, out: Reading) -> None:
-    out.format, out.ending = "anthropic", "if_whole_body"
-    _read_message(record, out)
-
-
-def _read_message(message: Any, out: Reading) -> None:
+def _read_message(message: Any, output: str, out: Reading) -> None:
     out.opens, out.id, out.model = True, string(message, "id"), string(message, "model")
     for block in out.objects(message, "content"):
         _read_block(block, None, out)
         out.push("close_call", None)
-    out.offer("finish", get(message, "stop_reason"))
-    _read_usage(get(message, "usage"), out)
+    _read_end(message, get(message, "usage"), output, out)
 
 
 def _read_block(block: Any, key: int | None, out: Reading) -> None:
     kind = text(block, "type")
     if kind == "fallback":
         out.model = string(block, "to", "model")
+        out.push("withdraw_calls")
     elif kind.endswith("tool_use"):
-        piece = CallPiece(opens=True, key=key, id=string(block, "id"), name=string(block, "name"))
+        call_id, name, namespace = (string(block, field) for field in ("id", "name", "toolset_name"))
+        piece = CallPiece(opens=True, key=key, id=call_id, name=name, namespace=namespace)
         out.push("call", piece if kind == "tool_use" else piece._replace(kind="server"))
         out.offer("default_arguments", get(block, "input"))
     out.offer("keep_in_place", "block", block)
     if kind in ("text", "thinking"):
         out.add(kind, block, kind)
+    elif kind not in ("tool_use", "fallback"):
+        out.push("media")
 
 
 def _read_delta(record: Any, out: Reading) -> None:
@@ -79,7 +96,11 @@ def _read_delta(record: Any, out: Reading) -> None:
             out.offer("keep", "delta", delta)
 
 
-def _read_usage(usage: Any, out: Reading) -> None:
+def _read_end(end: Any, usage: Any, output: str, out: Reading) -> None:
+    out.is_worth_keeping = True
+    if (explanation := string(end, "stop_details", "explanation")) is not None:
+        out.push("replace", "refusal", explanation, True)
+    out.offer("finish", get(end, "stop_reason"))
     out.figures(usage, 1, uncached="input_tokens", cached="cache_read_input_tokens")
-    out.figures(usage, 1, cache_writes="cache_creation_input_tokens", completion="output_tokens")
+    out.figures(usage, 1, cache_writes="cache_creation_input_tokens", cost="cost", **{output: "output_tokens"})
     out.figures(get(usage, "output_tokens_details"), 1, reasoning="thinking_tokens")

@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
+import json
 import re
 from typing import Any
 
 from streamfold._json import MAX_DEPTH, dumps
-from streamfold.reference.formats.value import first, get, string, text
+from streamfold.reference.formats.value import first, first_of, string, text
 from streamfold.reference.text import Text
 
-_STEP = re.compile(r"""\.([^.[]*)|\['([^']*)'\]|\["([^"]*)"\]|\[([0-9]{1,9})\]""")
+_STEP = re.compile(r"""\.([^.[]*)|\['((?:[^'\\]|\\.)*)'\]|\["((?:[^"\\]|\\.)*)"\]|\[([0-9]{1,9})\]""", re.DOTALL)
+
+
+def _unquoted(name: str) -> str:
+    """RFC 9535 has JSON's escapes, and `\\'`."""
+    as_json = re.sub(r'(?s)\\.|"', lambda match: {"\\'": "'", '"': '\\"'}.get(match[0], match[0]), name)
+    return str(json.loads(f'"{as_json}"'))
 
 
 def _steps(path: str) -> list[str | int] | None:
@@ -17,7 +24,12 @@ def _steps(path: str) -> list[str | int] | None:
     steps: list[str | int] = []
     at = 1
     while match := _STEP.match(path, at):
-        steps.append(int(match[4]) if match[4] else first(*match.groups()))
+        try:
+            steps.append(
+                int(match[4]) if match[4] else match[1] if match[1] is not None else _unquoted(first(*match.groups()))
+            )
+        except ValueError:
+            return None
         at = match.end()
     return steps if path.startswith("$") and at == len(path) and 1 <= len(steps) <= MAX_DEPTH else None
 
@@ -33,12 +45,15 @@ class PartialArguments:
 
     def add(self, item: Any) -> bool:
         """Writes a value, and tells whether it had a place."""
-        steps, piece = _steps(text(item, "jsonPath")), string(item, "stringValue")
+        steps, piece = (
+            _steps(text(first_of(item, "jsonPath", "json_path"))),
+            string(first_of(item, "stringValue", "string_value")),
+        )
         continues = piece is not None and self._in_string and steps == self._path
         if steps is None or not (continues or self._move_to(steps)):
             return False
         if piece is None:
-            self._out.add(dumps(first(get(item, "numberValue"), get(item, "boolValue"))))
+            self._out.add(dumps(first_of(item, "numberValue", "number_value", "boolValue", "bool_value")))
         else:
             # The string stays open: its closing quote is written when the path moves on.
             self._out.add(dumps(piece)[continues:-1])

@@ -5,28 +5,25 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from streamfold.reference.formats.value import get, integer, items, number, string
+from streamfold.reference.formats.rules import Dialect, Format
+from streamfold.reference.formats.value import code_of, first, get, integer, items, number, string
 
-OLLAMA = ("ollama-chat", "ollama-generate")
-WITH_CHOICES = ("openai-chat", "openai-completions")
-"""The formats with `choices` and `[DONE]`."""
-WITH_EVENTS = ("openai-responses", "anthropic")
-"""The formats whose responses open with an event, and whose deltas then name no response."""
 CHANNELS = ("thinking", "text", "refusal")
-
-
-def family(name: str) -> str:
-    """One format stands for both of a pair that some records cannot tell apart."""
-    return OLLAMA[0] if name in OLLAMA else WITH_CHOICES[0] if name in WITH_CHOICES else name
+CallKind = Literal["function", "custom", "built_in", "server", "withdrawn"]
+"""A `custom` call has free text for its input. The client runs a `built_in` one unless the server turns out to."""
 
 
 class CallPiece(NamedTuple):
     opens: bool = False
+    """It begins a call, whatever its key."""
+    place: int | None = None
+    """Its place in a final list of all calls, some of which may have been streamed before."""
     key: int | None = None
     id: str | None = None
     name: str | None = None
+    namespace: str | None = None
     arguments: Any = None
-    kind: Literal["function", "custom", "server"] = "function"
+    kind: CallKind = "function"
 
 
 @dataclass
@@ -34,39 +31,55 @@ class Reading:
     """What one record means. Its operations are tuples:
 
     - `choice, index`: what follows is about this choice. Until then it is about choice 0.
-    - `add, channel, text`, and `replace, channel, text, everything`: the final form of what was added
-      since the last `replace`, or of everything.
-    - `thinking_field, name`.
-    - `call, piece`, and about that call `default_arguments`, `replace_arguments` and `partial_arguments`.
-    - `close_call, key`; `call_answered, id`; `forget_calls`.
-    - `finish, reason`; `figure, name, number, divisor`; `block, index`.
-    - `keep, tag, value`: the next request or the caller may need it. `part`: so, and its place in the text matters.
-    - `fail, error`; `wrong_type, field`.
+    - `add, channel, text`.
+    - `replace, channel, text, everything`: the final form of what was added since the last `replace`, or of everything.
+    - `fragments`: the text comes in pieces that look like whole messages, so the last one may be a piece too.
+    - `thinking_field, name`: the field that thinking goes back in.
+    - `media`: the answer has an image, audio, or what the server's tools gave.
+    - `call, piece` adds to a call, and makes it the current one. These are about that call:
+      - `default_arguments, value`: they count if no others come.
+      - `replace_arguments, value` and `partial_arguments, values`.
+      - `abandon_call`: the server says that it is unfinished.
+    - `close_call, key`: the call with this key, or else the current one, is closed, and so is a block.
+    - `call_answered, id`: the server has run it.
+    - `withdraw_calls`, and `withdraw_unlisted_calls` for those that the final list left out.
+    - `block, index` opens a block. `drop_block, key` takes the open one back.
+    - `finish, reason`.
+    - `figure, name, number, divisor`.
+    - `keep, tag, value`: the unstreamed body needs it. `keep_in_place`: and its place in the text matters.
+    - `fail, error, code`, where the code stands beside the error; `wrong_type, field`.
     """
 
-    format: str | None = None
+    format: Format | None = None
     """`None` for an error or an unknown record."""
     only_family_known: bool = False
-    """The record shows only the format's family."""
+    """The record could as well be of the format's sibling."""
     id: str | None = None
     model: str | None = None
     time: str | float | None = None
     fingerprint: str | None = None
+    dialect: Dialect = Dialect.NONE
+    """The habits that the record's shape shows."""
     opens: bool = False
     """The record can only be the first of a response."""
     is_whole: bool = False
     """It holds whole messages, so it opens a response unless it came as an event."""
+    shows_start: bool = False
+    """If it is a response's first record, nothing of the answer came before it."""
     has_role: bool = False
     has_choice: bool = False
-    from_groq: bool = False
     fails: bool = False
     is_typed: bool = False
     """It names its type, as an event does."""
     is_ping: bool = False
+    is_bystander: bool = False
+    """A line of the program's own log, or a request: it belongs to no response."""
+    is_worth_keeping: bool = False
+    """It has fields of the unstreamed body that no operation carries."""
     within: int | None = None
     """The block that it continues or closes."""
-    ending: Literal["no", "marker", "if_whole_body"] = "no"
-    """A whole body has no marker: it has ended if every choice has finished."""
+    ending: Literal["never", "marker", "if_finished", "if_alone", "if_alone_and_finished"] = "never"
+    """When it ends its response. It is alone if it is the response's only record, and came in no event."""
     ops: list[tuple[Any, ...]] = field(default_factory=list)
 
     def push(self, *op: Any) -> None:
@@ -102,34 +115,24 @@ class Reading:
 
     def figures(self, parent: Any, divisor: float, **keys: str) -> None:
         for figure, key in keys.items():
-            if (value := number(parent, key)) is not None:
+            if (value := first(number(parent, key), string(parent, key))) is not None:
                 self.push("figure", figure, value, divisor)
 
-    def fail_on(self, error: Any) -> bool:
+    def fail_on(self, error: Any, code: Any = None) -> bool:
         """Fails the response if `error` says anything, and tells whether it did."""
-        if error is None or error is False or error == "":
-            return False
-        self.push("fail", error)
-        self.fails = True
-        return True
-
-    def choices_added_to(self) -> set[int]:
-        """The choices to whose answers it adds."""
-        index, indexes = 0, set()
-        for op in self.ops:
-            match op:
-                case "choice", selected:
-                    index = selected
-                case "add", _, text if text:
-                    indexes.add(index)
-                case "call", piece if not self.is_whole and (piece.opens or piece.arguments not in (None, "")):
-                    indexes.add(index)
-        return indexes
+        fails = any(map(_says_something, error.values() if isinstance(error, dict) else [error]))
+        if fails:
+            self.push("fail", error, code_of(code))
+        self.fails |= fails
+        return fails
 
     def has_content(self) -> bool:
-        return bool(self.choices_added_to())
+        return any(
+            op[2] if op[0] == "add" else op[1].opens or op[1].arguments not in (None, "")
+            for op in self.ops
+            if op[0] in ("add", "call")
+        )
 
-    def is_blank_opening(self) -> bool:
-        """Whether it is a chunk that gives the role and nothing else."""
-        says_more = any(op[0] in ("call", "fail") or (op[0] == "finish" and op[1] != "") for op in self.ops)
-        return self.has_role and not (self.is_whole or self.has_content() or says_more)
+
+def _says_something(value: Any) -> bool:
+    return not (value is None or value is False or value in ("", []) or integer(value) == 0)

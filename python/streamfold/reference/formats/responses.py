@@ -7,18 +7,57 @@ from __future__ import annotations
 
 from typing import Any
 
-from streamfold.reference.formats.reading import CHANNELS, CallPiece, Reading
-from streamfold.reference.formats.value import first, get, number, string, text
+from streamfold.reference.formats.reading import CHANNELS, CallKind, CallPiece, Reading
+from streamfold.reference.formats.rules import Format
+from streamfold.reference.formats.value import (
+    first,
+    first_of,
+    get,
+    members,
+    number,
+    string,
+    text,
+)
+
+_FORMAT = Format(
+    "openai-responses",
+    {
+        "stop": "completed",
+        "length": "max_output_tokens max_messages reasoning_deadline_exceeded",
+        "filter": "content_filter",
+        "failure": "failed cancelled",
+        "other": "incomplete steered",
+    },
+    goes_on_after_error=True,
+)
+FORMATS = (_FORMAT,)
+
+_ABOUT_THE_CALL = ("type", "id", "call_id", "status", "execution", "caller", "created_by", "pending_safety_checks")
+"""The fields of a built-in tool's call that are no arguments."""
 
 
-def read_event(record: Any, name: str, out: Reading) -> None:
-    out.format = "openai-responses"
+def read(record: Any, kind: str, out: Reading) -> bool:
+    if kind.startswith("response."):
+        _read_event(record, kind.removeprefix("response."), out)
+    elif text(record, "object") == "response":
+        out.opens = True
+        if text(record, "status") in ("queued", "in_progress"):
+            _read_head(record, out)
+        else:
+            _read_end(record, "completed", out)
+    else:
+        return False
+    out.format = _FORMAT
+    return True
+
+
+def _read_event(record: Any, name: str, out: Reading) -> None:
     match name:
         case "created" | "queued" | "in_progress":
-            out.opens = name == "created"
+            out.opens, out.shows_start = name == "created", True
             _read_head(get(record, "response"), out)
-        case "completed" | "incomplete" | "failed":
-            _read_end(get(record, "response"), name, out)
+        case "completed" | "done" | "incomplete" | "failed" | "cancelled":
+            _read_end(get(record, "response"), "completed" if name == "done" else name, out)
         case "output_text.delta":
             out.add("text", record, "delta")
             out.offer("keep", "logprobs", get(record, "logprobs"))
@@ -28,21 +67,20 @@ def read_event(record: Any, name: str, out: Reading) -> None:
             out.add("thinking", record, "delta")
         case "function_call_arguments.delta" | "custom_tool_call_input.delta":
             out.push("call", CallPiece(key=out.index(record, "output_index"), arguments=out.string(record, "delta")))
+        case "function_call_arguments.done" | "custom_tool_call_input.done":
+            out.push("call", CallPiece(key=out.index(record, "output_index")))
+            out.offer("replace_arguments", first_of(record, "arguments", "input"))
+        case "audio.delta" | "audio.transcript.delta":
+            out.push("media")
+            out.offer("keep", "audio_data" if name == "audio.delta" else "audio_transcript", get(record, "delta"))
         case "output_item.added":
             key = out.index(record, "output_index")
+            out.shows_start = key == 0
             if call := _call_of(get(record, "item")):
                 out.push("call", call._replace(opens=True, key=key))
         case "output_item.done":
             _read_items([get(record, "item")], out.index(record, "output_index"), False, out)
             out.offer("keep", "item", get(record, "item"))
-
-
-def read_whole(record: Any, out: Reading) -> None:
-    out.format, out.opens = "openai-responses", True
-    if text(record, "status") in ("queued", "in_progress"):
-        _read_head(record, out)
-    else:
-        _read_end(record, "completed", out)
 
 
 def _read_head(response: Any, out: Reading) -> None:
@@ -51,27 +89,24 @@ def _read_head(response: Any, out: Reading) -> None:
 
 def _read_end(response: Any, event: str, out: Reading) -> None:
     _read_head(response, out)
-    items = out.objects(response, "output")
-    if any(map(_call_of, items)):
-        out.push("forget_calls")
-    _read_items(items, None, True, out)
-    out.offer("keep", "output", get(response, "output"))
-
-    out.ending = "marker"
+    output = out.objects(response, "output")
+    _read_items(output, None, True, out)
+    out.ending, out.is_worth_keeping, out.shows_start = "marker", True, bool(output)
     out.push("finish", event)
     if event != "failed":
         out.offer("finish", get(response, "status"))
         out.offer("finish", get(response, "incomplete_details", "reason"))
     out.fail_on(get(response, "error"))
     usage = get(response, "usage")
-    out.figures(usage, 1, prompt="input_tokens", completion="output_tokens")
-    out.figures(get(usage, "input_tokens_details"), 1, cached="cached_tokens")
+    out.figures(usage, 1, prompt="input_tokens", completion="output_tokens", total="total_tokens", cost="cost")
+    out.figures(get(usage, "input_tokens_details"), 1, cached="cached_tokens", cache_writes="cache_write_tokens")
     out.figures(get(usage, "output_tokens_details"), 1, reasoning="reasoning_tokens")
 
 
-def _read_items(items: list[Any], key: int | None, everything: bool, out: Reading) -> None:
+def _read_items(output: list[Any], key: int | None, everything: bool, out: Reading) -> None:
     parts: dict[str, list[str | None]] = {channel: [] for channel in CHANNELS}
-    for item in items:
+    calls = 0
+    for item in output:
         kind = text(item, "type")
         if kind == "message":
             for part in out.objects(item, "content"):
@@ -80,21 +115,38 @@ def _read_items(items: list[Any], key: int | None, everything: bool, out: Readin
         elif kind == "reasoning":
             for part in out.objects(item, "summary") + out.objects(item, "content"):
                 parts["thinking"].append(out.string(part, "text"))
-        elif kind.endswith("_call_output"):
-            out.offer("call_answered", string(item, "call_id"))
         elif call := _call_of(item):
-            out.push("call", call._replace(opens=everything, key=key))
-            fields = ("arguments", "input", "action", "operation", "actions")
-            out.offer("replace_arguments", first(*(get(item, field) for field in fields)))
-            out.push("close_call", None)
+            _read_call(item, call._replace(place=calls if everything else None, key=key), out)
+            calls += 1
+        else:
+            out.push("media")
+            if kind != "program":
+                out.offer("call_answered", string(first_of(item, "call_id", "approval_request_id")))
+    if everything and calls:
+        out.push("withdraw_unlisted_calls")
     for channel, pieces in parts.items():
         out.push("replace", channel, "".join(filter(None, pieces)), everything)
 
 
+def _read_call(item: Any, piece: CallPiece, out: Reading) -> None:
+    out.push("call", piece)
+    own_fields = members(item, *_ABOUT_THE_CALL) if piece.kind == "built_in" else None
+    out.offer("replace_arguments", first(first_of(item, "arguments", "input", "action", "operation"), own_fields))
+    if text(item, "status") == "incomplete":
+        out.push("abandon_call")
+    out.push("close_call", None)
+
+
 def _call_of(item: Any) -> CallPiece | None:
-    """Only a call that the client must answer has a `call_id`. A built-in tool is named by its type."""
-    kind, call_id = text(item, "type"), string(item, "call_id") or None
-    if kind != "function_call" and not (kind.endswith("_call") and call_id and text(item, "execution") != "server"):
-        return None
-    name = string(first(get(item, "name"), kind))
-    return CallPiece(id=call_id, name=name, kind="custom" if kind == "custom_tool_call" else "function")
+    """Only a call that the client may have to answer has a `call_id`. A built-in tool is named by its type."""
+    item_type, call_id = text(item, "type"), text(item, "call_id")
+    kind: CallKind = "custom" if item_type == "custom_tool_call" else "function"
+    if item_type == "mcp_approval_request":
+        call_id = text(item, "id")
+    elif item_type not in ("function_call", "custom_tool_call"):
+        if not (item_type.endswith("_call") and call_id):
+            return None
+        is_hosted = text(item, "execution") == "server" or text(item, "environment", "type").startswith("container")
+        kind = "server" if is_hosted else "built_in"
+    name, namespace = string(first_of(item, "name", "type")), string(first_of(item, "namespace", "server_label"))
+    return CallPiece(id=call_id, name=name, namespace=namespace, kind=kind)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from streamfold._json import clean, dumps
+
 
 def get(value: Any, *keys: str) -> Any:
     for key in keys:
@@ -38,3 +40,32 @@ def integer(value: Any, *keys: str) -> int | None:
 def items(value: Any, *keys: str) -> list[Any]:
     found = get(value, *keys)
     return found if isinstance(found, list) else []
+
+
+def first_of(value: Any, *keys: str) -> Any:
+    """The first of these fields that is present."""
+    return first(*(get(value, key) for key in keys))
+
+
+def has_any(value: Any, *keys: str) -> bool:
+    return first_of(value, *keys) is not None
+
+
+def members(value: Any, *known: str) -> dict[str, Any]:
+    """An object's members that are present, without the `known` ones."""
+    pairs = value.items() if isinstance(value, dict) else ()
+    return {key: member for key, member in pairs if member is not None and key not in known}
+
+
+def is_container(value: Any) -> bool:
+    return isinstance(value, (list, dict))
+
+
+def as_text(value: Any) -> str:
+    """What came as a value, not as text, is written out."""
+    return value if isinstance(value, str) else dumps(value)
+
+
+def code_of(value: Any) -> str | None:
+    """A number, or a string that is not empty, as text."""
+    return clean(as_text(value)) if text(value) or number(value) is not None else None

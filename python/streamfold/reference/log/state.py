@@ -6,13 +6,13 @@ from collections import OrderedDict, deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import NamedTuple
 
 from streamfold._response.state import State
-from streamfold.reference.formats.reading import OLLAMA, WITH_EVENTS
+from streamfold.reference.formats.rules import Format
 from streamfold.reference.framing import Position
-from streamfold.reference.log import replay
 from streamfold.reference.records.items import Record
-from streamfold.reference.response import boundary, window
+from streamfold.reference.response import boundary, replay, window
 from streamfold.reference.response.conclusion import conclude
 from streamfold.reference.response.fold import Fold
 from streamfold.reference.response.problems import PendingNoise, Status
@@ -25,8 +25,12 @@ MAX_CANDIDATES = 64
 _MAX_LEADING_UNKNOWN = 3
 """More events of unknown types than this, before any known one, are a stream of their own."""
 
-Key = tuple[str | None, str]
-"""A format, then the id or the model that tells its responses apart."""
+
+class Key(NamedTuple):
+    format: Format | None = None
+    """`None` for a response that is only an error so far."""
+    name: str = ""
+    """The id or the model that tells the format's responses apart."""
 
 
 @dataclass
@@ -36,9 +40,9 @@ class Open:
     ends_seen: int = 0
     """How many responses had ended at its last record."""
     maybe_concurrent: list[Fold] = field(default_factory=list)
-    """Responses of its format that were open when it began, and may still be."""
+    """Responses of its format that were open when it began: they were cut off, or are concurrent."""
     is_superseded: bool = False
-    """Another id followed its lone role chunk."""
+    """Another id followed while it was still blank."""
 
     @property
     def began(self) -> int:
@@ -49,7 +53,7 @@ class Open:
         return self.fold.latest.offset if self.fold.latest else 0
 
     def flag_as_mixed(self, at: Position) -> None:
-        """It and those that it shadows have turned out to be concurrent."""
+        """It and those that were open when it began have turned out to be concurrent."""
         for fold in (*self.maybe_concurrent, self.fold):
             if not fold.problems.has("mixed_responses"):
                 fold.flag(Status.MALFORMED, "mixed_responses", at)
@@ -83,7 +87,7 @@ class Log:
         """A response has been given out that may still send `[DONE]`."""
         self.lost: OrderedDict[Key, tuple[tuple[int, int] | None, int]] = OrderedDict()
         """The ids and the times of responses that were given up or mixed, with the count of ends then."""
-        self._has_emitted = False
+        self.has_emitted = self.has_bystanders = False
 
     @property
     def latest(self) -> Open | None:
@@ -103,11 +107,12 @@ class Log:
         """Gives out all that is still open. `has_content` says that the input was not blank."""
         self.retire_oldest(len(self.open))
         unassigned, self.unassigned = self.unassigned or Fold(), None
-        if stands_alone(unassigned) or unassigned.head or (has_content and not self._has_emitted):
+        unassigned.unknown_count = max(unassigned.unknown_count, self.has_bystanders)
+        if stands_alone(unassigned) or unassigned.head or (has_content and not self.has_emitted):
             self.emit(unassigned, here)
 
     def emit(self, fold: Fold, here: Position) -> None:
-        self._has_emitted = True
+        self.has_emitted = True
         self.ready.append(conclude(fold, False, here))
 
     def retire_oldest(self, count: int) -> None:
@@ -121,10 +126,16 @@ class Log:
         for maybe_concurrent in entry.maybe_concurrent:
             self.emit(maybe_concurrent, here)
         has_fault = fold.is_damaged or fold.status > Status.COMPLETE or fold.has_http_error
-        is_empty = not fold.choices and fold.format not in (None, *WITH_EVENTS) and self._has_emitted and not fold.head
-        if (is_empty or (entry.is_superseded and boundary.is_lone_role(fold))) and not has_fault:
+        is_empty = (
+            not fold.choices
+            and fold.format is not None
+            and fold.format.told_apart_by != "opening_event"
+            and self.has_emitted
+            and not fold.head
+        )
+        if (is_empty or (entry.is_superseded and boundary.is_still_blank(fold))) and not has_fault:
             return
-        if key and key[1] and fold.format == "openai-chat" and not fold.is_finished:
+        if key and key.name and fold.format and fold.format.opens_with_role and not fold.is_finished:
             self._lose(key, None)
         buffer = entry.buffer or []
         has_gaps = any(held_noise or was_overtaken for _, held_noise, was_overtaken in buffer)
@@ -135,7 +146,7 @@ class Log:
         """The latest response has ended, with `record` if by one."""
         key, entry = self.open.popitem()
         first = entry.fold.first
-        self.is_done_owed = record is not None and entry.fold.format not in OLLAMA
+        self.is_done_owed = record is not None and not entry.fold.has_request_window
         if entry.maybe_concurrent:
             # It waits: the format's next record shows whether the others were cut off or concurrent.
             entry.fold.has_ended, self.open[key] = True, entry
@@ -161,7 +172,7 @@ class Log:
             self.lost.popitem(last=False)
 
     def _end_by_window(self, key: Key, fold: Fold, buffer: list[replay.Entry], done: Record) -> Position | None:
-        """Gives out what an Ollama done record makes of the chunks before it, and returns where its own began."""
+        """Gives out what a last record makes of the chunks before it, and returns where its own began."""
         times, older = window.window_of(fold), list[Fold]()
         start = replay.own_start(buffer, fold, times) if times else 0
         if start or any(held_noise or was_overtaken for _, held_noise, was_overtaken in buffer):

@@ -1,115 +1,118 @@
-"""Tool calls, joined from pieces whose indexes may be missing, reused or repeated."""
+"""Tool calls, joined from pieces whose indexes and ids may be missing, reused or repeated.
+
+1. A piece goes on with the call that has its key, or with the current call if it has no key.
+2. If that call has another id, the piece goes on with the call that has its id, or begins one.
+3. A piece with a name begins a call if the name is another, or is the same and starts new arguments after closed
+   ones. But while a call with an id has no arguments, a further name is a piece of its name.
+4. A nameless piece with arguments that belongs to no call goes on with the last call, if that is unfinished.
+5. An entry of a final list restates the streamed call with its id, or else the one at its place.
+6. A copy, with the same id, name and arguments, is dropped. While a call may be one, it gets no deltas.
+7. Only calls that the client must run are offered: not the server's own, and not those that were taken back.
+"""
 
 from __future__ import annotations
 
 import builtins
-from dataclasses import dataclass, field
+from collections import deque
 from typing import Any
 
-from streamfold._json import clean, dumps, loads
+from streamfold._json import clean
+from streamfold._response.state import tool_call
 from streamfold._types import Delta
 from streamfold.reference.formats.partial_arguments import PartialArguments
-from streamfold.reference.formats.reading import CallPiece
-from streamfold.reference.text import Text
-
-
-def as_text(value: Any) -> str:
-    """What came as a value, not as text, is written out."""
-    return value if isinstance(value, str) else dumps(value)
-
-
-@dataclass
-class Call:
-    kind: str
-    number: int
-    """Its place among the client's calls."""
-    is_muted: bool
-    """It replaces a call that deltas have carried."""
-    id: str = ""
-    name: str = ""
-    raw_arguments: Text = field(default_factory=Text)
-    default_arguments: str = ""
-    partial: PartialArguments | None = None
-    is_closed: bool = False
-    is_announced: bool = False
-    is_valid: bool = False
-
-    def delta(self, choice: int, is_end: bool) -> Delta | None:
-        if self.kind == "server" or self.is_muted:
-            return None
-        text = self.raw_arguments.unsent(is_end)
-        if not text and (self.is_announced or not self.name):
-            return None
-        self.is_announced = True
-        return Delta("tool_call", text, choice, self.number, self.name)
-
-    def close(self) -> None:
-        if self.partial:
-            self.partial.close()
-        if not self.raw_arguments.data and self.default_arguments != "{}":
-            self.raw_arguments.add(self.default_arguments)
-        self.partial, self.is_closed = None, True
-
-    def judge(self, is_finished: bool) -> None:
-        """Blank arguments and free text are good only if the call was finished."""
-        raw = str(self.raw_arguments)
-        if self.kind == "custom" or raw.strip(" \t\r\n") in ("", "null"):
-            self.is_valid = is_finished
-            return
-        try:
-            self.is_valid = isinstance(loads(raw.encode()), dict)
-        except ValueError:
-            self.is_valid = False
+from streamfold.reference.formats.reading import CallKind, CallPiece
+from streamfold.reference.formats.value import as_text
+from streamfold.reference.response.call import Call
 
 
 class Calls:
-    def __init__(self, forgotten_calls: int = 0) -> None:
+    def __init__(self) -> None:
         self.list: list[Call] = []
         self.current: int | None = None
+        self._current_key: int | None = None
+        self._left: int | None = None
+        """The call that was current until the latest piece."""
         self._by_key: dict[int, int] = {}
         self._by_id: dict[str, int] = {}
-        self._client_calls = 0
-        self._forgotten_calls = forgotten_calls
+        self._final_lists = self._withdrawn_up_to = 0
+        self._offered_before: list[int] = []
+        """How many calls are offered before each, as far as that has been counted."""
 
-    def for_client(self) -> builtins.list[Call]:
-        return [call for call in self.list if call.kind != "server"]
+    def offered(self) -> builtins.list[Call]:
+        return [call for call in self.list if call.is_offered]
 
     def add(self, piece: CallPiece) -> bool:
         """Tells whether the piece brought anything new."""
-        # Mistral spells a missing id "null".
+        # Some servers spell a missing id "null".
         call_id, name = clean("" if piece.id == "null" else piece.id or ""), clean(piece.name or "")
-        found = None if piece.opens else self._find(piece, call_id, name)
-        has_arguments = piece.arguments is not None and piece.arguments != ""
+        has_arguments = piece.arguments not in (None, "")
+        if piece.place is not None:
+            found = self._find_listed(piece.place, call_id, name)
+        elif piece.opens:
+            found = None
+        elif (found := self._find(piece, call_id, name)) is None and self.list and has_arguments and not name:
+            found = None if self.list[-1].has_closed() else len(self.list) - 1
         if found is None and not (piece.opens or call_id or name or has_arguments):
             return False
         if found is None:
-            self.list.append(Call(piece.kind, self._client_calls, self._client_calls < self._forgotten_calls))
-            self._client_calls += piece.kind != "server"
-        self.current = len(self.list) - 1 if found is None else found
-        if piece.key is not None:
-            self._by_key[piece.key] = self.current
-        call = self.list[self.current]
-        if call_id and not call.id:
-            call.id, self._by_id[call_id] = call_id, self.current
-        call.name = call.name or name
+            self.list.append(Call())
+        number = len(self.list) - 1 if found is None else found
+        self._select(number, piece.key)
+        if found is None or piece.place is not None or piece.kind == "server":
+            self._set_kind(number, piece.kind)
+        call = self.list[number]
+        if piece.place is not None:
+            call.listed_in = self._final_lists
+        if call_id and (not call.id or (piece.place is not None and call.id != call_id)):
+            twin = self._by_id.get(call_id)
+            call.id, call.twin, self._by_id[call_id] = call_id, None if twin == number else twin, number
+        if not call.name or not (call.raw_arguments.data or call.is_closed):
+            # A name may come again, grow, or come in pieces.
+            call.name = name if name.startswith(call.name) else call.name + name
+        call.namespace = call.namespace or clean(piece.namespace or "")
+        if not call.is_offered or call.sent == "nothing":
+            del self._offered_before[number + 1 :]
         if has_arguments:
             call.raw_arguments.add(as_text(piece.arguments))
         return found is None or has_arguments
 
     def _find(self, piece: CallPiece, call_id: str, name: str) -> int | None:
-        found = self.current if piece.key is None else self._by_key.get(piece.key)
-        if found is None:
-            return None
-        call = self.list[found]
-        if call_id and call.id and call_id != call.id:
-            return self._by_id.get(call_id)
-        if not call_id and name and call.name:
-            arguments = piece.arguments
+        found = self._with_key(piece.key)
+        if found is not None and call_id and self.list[found].id not in ("", call_id):
+            found = self._by_id.get(call_id)
+        if found is None or not (name and self.list[found].name):
+            return found
+        call, arguments = self.list[found], piece.arguments
+        if name == call.name:
             opens_object = arguments.startswith("{") if isinstance(arguments, str) else arguments is not None
-            return (
-                found if name == call.name and not (call.raw_arguments.data.endswith(b"}") and opens_object) else None
-            )
-        return found
+            goes_on = not (opens_object and call.has_closed() and (not call_id or call.raw_arguments.data != b"{}"))
+        else:
+            goes_on = bool(call.id) and (bool(call_id) or not (call.raw_arguments.data or call.is_closed))
+        return found if goes_on else None
+
+    def _find_listed(self, place: int, call_id: str, name: str) -> int | None:
+        self._final_lists += place == 0
+        numbers = (
+            number for number in (self._by_id.get(call_id), place) if number is not None and number < len(self.list)
+        )
+        return next(
+            (n for n in numbers if self.list[n].listed_in != self._final_lists and self.list[n].name == name), None
+        )
+
+    def _with_key(self, key: int | None) -> int | None:
+        return self.current if key is None else self._by_key.get(key)
+
+    def _select(self, number: int, key: int | None) -> None:
+        if (self.current, self._current_key) != (number, key):
+            if key is not None:
+                self._by_key[key] = number
+            self._left = None if self.current == number else self.current
+            self.current, self._current_key = number, key
+
+    def _set_kind(self, number: int, kind: CallKind) -> None:
+        if self.list[number].kind != kind:
+            self.list[number].kind = kind
+            del self._offered_before[number + 1 :]
 
     def set_default_arguments(self, value: Any) -> None:
         if self.current is not None:
@@ -117,7 +120,7 @@ class Calls:
 
     def replace_arguments(self, value: Any) -> None:
         if self.current is not None:
-            self.list[self.current].raw_arguments.replace(as_text(value), everything=True)
+            self.list[self.current].replace_arguments(as_text(value))
 
     def add_partial_arguments(self, values: builtins.list[Any]) -> bool:
         """Tells whether the values could be placed."""
@@ -129,18 +132,109 @@ class Calls:
 
     def close(self, key: int | None) -> None:
         """Closes the call with this key, which becomes the current one, or else the current one."""
-        number = self.current if key is None else self._by_key.get(key)
-        if number is not None:
-            self.current = number
+        if (number := self._with_key(key)) is not None:
+            if key is not None:
+                self._select(number, key)
             self.list[number].close()
+
+    def abandon(self) -> None:
+        """The server says that the current call is unfinished. One whose arguments show that stays, as invalid."""
+        if self.current is not None and (
+            self.list[self.current].kind == "custom" or self.list[self.current].has_closed()
+        ):
+            self._set_kind(self.current, "withdrawn")
+
+    def withdraw(self, key: int) -> None:
+        if (number := self._with_key(key)) is not None and not self.list[number].is_closed:
+            self._set_kind(number, "withdrawn")
+
+    def withdraw_all(self) -> None:
+        for number in range(self._withdrawn_up_to, len(self.list)):
+            if self.list[number].kind != "server":
+                self._set_kind(number, "withdrawn")
+        self._withdrawn_up_to = len(self.list)
+
+    def withdraw_unlisted(self) -> None:
+        """Only the first final list does so, which keeps the time linear."""
+        for number, call in enumerate(self.list if self._final_lists == 1 else ()):
+            if not call.listed_in:
+                self._set_kind(number, "withdrawn")
 
     def mark_answered(self, call_id: str) -> None:
         if (number := self._by_id.get(clean(call_id))) is not None:
-            self.list[number].kind = "server"
+            self._set_kind(number, "server")
 
-    def forgotten(self) -> Calls:
-        return Calls(max(self._client_calls, self._forgotten_calls))
+    def _may_be_copy(self, call: Call) -> bool:
+        """Whether all that the call has so far is in its twin too."""
+        if call.twin is None:
+            return False
+        twin = self.list[call.twin]
+        return (
+            twin.is_offered and twin.name == call.name and twin.raw_arguments.data.startswith(call.raw_arguments.data)
+        )
 
     def judge(self, has_stopped: bool, was_cut_short: bool) -> None:
+        """Drops the copies, and judges each call's arguments."""
+        seen, copies = set(), []
+        for number, call in enumerate(self.list if any(call.twin is not None for call in self.list) else ()):
+            if call.is_offered:
+                essence = call.id, call.name, bytes(call.raw_arguments.data)
+                if (call.id and essence in seen) or (not has_stopped and self._may_be_copy(call)):
+                    copies.append(number)
+                seen.add(essence)
+        for number in copies:
+            self._set_kind(number, "withdrawn")
         for call in self.list:
             call.judge((call.is_closed or has_stopped) and not (was_cut_short and call is self.list[-1]))
+
+    def leave_current(self) -> None:
+        """A finish reason has come, so the current call is left too."""
+        self._left = self.current
+
+    def send(self, choice: int, is_end: bool, deltas: deque[Delta]) -> None:
+        """At the end, the calls must have been judged. Before it, only two of them can have news."""
+        news: builtins.list[tuple[int | None, bool]] = (
+            [(number, True) for number in range(len(self.list))]
+            if is_end
+            else [(self._left, True), (self.current, False)]
+        )
+        self._left = None
+        for number, is_left in news:
+            if number is not None and (delta := self._delta(number, choice, is_left, is_end)):
+                deltas.append(delta)
+
+    def _delta(self, number: int, choice: int, is_left: bool, is_end: bool) -> Delta | None:
+        call = self.list[number]
+        is_over = is_left or call.is_closed
+        if not is_end and call.sent == "nothing" and call.twin is not None and self._may_be_copy(call):
+            if is_over and self.list[call.twin].raw_arguments.data == call.raw_arguments.data:
+                self._set_kind(number, "withdrawn")
+            return None
+        if not call.is_offered or (call.kind == "built_in" and not is_end):
+            return None
+        is_finished = self._has_just_finished(call, is_over, is_end)
+        text = call.raw_arguments.unsent(is_end)
+        if not (is_finished or text or call.sent == "nothing"):
+            return None
+        call.is_valid |= is_finished
+        call.sent = "finished" if is_finished else "name" if call.sent == "nothing" else call.sent
+        finished = tool_call(call.state()) if is_finished else None
+        return Delta("tool_call", text, choice, self._place_of(number), call.name, call.id or None, finished)
+
+    def _has_just_finished(self, call: Call, is_over: bool, is_end: bool) -> bool:
+        """Whether the call is now certain to be valid. A blank last call may yet turn out to be cut short."""
+        if not call.name or call.sent == "finished" or (call.sent == "unparsed" and not is_end):
+            return False
+        if is_end:
+            return call.is_valid
+        if is_over and call.has_closed():
+            call.sent = "unparsed"
+            return call.is_object()
+        return call.is_closed and call is not self.list[-1] and (call.kind == "custom" or call.is_blank())
+
+    def _place_of(self, number: int) -> int:
+        """A call's place among those that are offered."""
+        counts = self._offered_before
+        while len(counts) <= number:
+            counts.append(counts[-1] + self.list[len(counts) - 1].is_offered if counts else 0)
+        return counts[number]

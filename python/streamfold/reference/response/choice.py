@@ -1,4 +1,4 @@
-"""One of a response's answers: its texts, its calls, and what the next request needs."""
+"""One of a response's answers: its texts, its calls, and what its unstreamed body needs."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from typing import Any
 
 from streamfold._types import Delta
 from streamfold.reference.formats.reading import CHANNELS
+from streamfold.reference.formats.rules import Meaning
 from streamfold.reference.response.calls import Calls
 from streamfold.reference.text import Text, decode
 
@@ -18,12 +19,22 @@ class Choice:
         self.calls = Calls()
         self.reason = ""
         """The server's own word; empty until it comes."""
+        self.meaning: Meaning = "other"
+        self.has_gone_on = self.is_reopened = False
+        """Content has followed a finish reason; and it has followed the latest one."""
+        self.has_media = self.is_in_fragments = False
         self.thinking_field: str | None = None
         self.kept: list[tuple[str, Any, int | None]] = []
 
     @property
     def is_empty(self) -> bool:
-        return not (any(text.data for text in self.texts.values()) or self.calls.list)
+        return not (any(text.data for text in self.texts.values()) or self.calls.list or self.has_media)
+
+    @property
+    def size(self) -> int:
+        """The bytes of its texts and calls."""
+        calls = sum(len(call.name.encode()) + len(call.raw_arguments.data) for call in self.calls.list)
+        return calls + sum(len(text.data) for text in self.texts.values())
 
     def keep(self, tag: str, value: Any) -> None:
         if value not in ([], {}):
@@ -39,10 +50,8 @@ class Choice:
         self.keep(tag, value)
 
     def send(self, is_end: bool, deltas: deque[Delta]) -> None:
-        """Sends what no delta has carried. Before the end, only the current call can hold any."""
+        """Sends what its texts and calls hold that no delta has carried."""
         for channel, text in self.texts.items():
             if unsent := text.unsent(is_end):
                 deltas.append(Delta(channel, unsent, self.index))
-        current = self.calls.current
-        calls = self.calls.list if is_end or current is None else [self.calls.list[current]]
-        deltas += filter(None, (call.delta(self.index, is_end) for call in calls))
+        self.calls.send(self.index, is_end, deltas)

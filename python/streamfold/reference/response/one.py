@@ -9,12 +9,12 @@ from streamfold._engine.noise import Noise
 from streamfold._json import clean
 from streamfold._response.state import State
 from streamfold._types import Delta
-from streamfold.reference.formats.reading import OLLAMA, WITH_CHOICES, WITH_EVENTS
+from streamfold.reference.formats.rules import Dialect
 from streamfold.reference.framing import Position
 from streamfold.reference.records.items import Record
-from streamfold.reference.response import boundary, window
-from streamfold.reference.response.conclusion import conclude
-from streamfold.reference.response.fold import Fold
+from streamfold.reference.response import boundary, replay, window
+from streamfold.reference.response.conclusion import conclude, judge_calls
+from streamfold.reference.response.fold import Fold, opens
 from streamfold.reference.response.problems import Status
 
 
@@ -31,7 +31,8 @@ class OneResponse:
         """The server has said its last word, good or bad."""
         self._is_halted = False
         """Reading has stopped, so a missing end is not the input's fault."""
-        self._is_closed = False
+        self._is_closed = self._has_bystanders = False
+        self._buffer: list[replay.Entry] = []
 
     @property
     def is_done(self) -> bool:
@@ -54,9 +55,15 @@ class OneResponse:
 
     def state(self) -> State:
         """The response so far."""
-        # The verdict changes only these.
+        # The conclusion changes only the problems and the calls.
         fold = copy.copy(self._fold)
-        fold.problems, fold.figures = copy.deepcopy((fold.problems, fold.figures))
+        fold.problems, fold.choices = (
+            copy.deepcopy(fold.problems),
+            {index: copy.copy(choice) for index, choice in fold.choices.items()},
+        )
+        for choice in fold.choices.values():
+            choice.calls = copy.deepcopy(choice.calls)
+        fold.unknown_count += self._has_bystanders
         if not self.is_done:
             # Until the next record or the end, only corruption is known to be a fault.
             fold.pending = [held for held in fold.pending if held.noise.action == "corrupt"]
@@ -64,11 +71,11 @@ class OneResponse:
 
     def record(self, record: Record) -> None:
         fold, reading = self._fold, record.reading
-        if boundary.is_misplaced(record):
-            fold.flag(Status.MALFORMED, "not_an_object", record.at)
-            return self._halt_at_fault()
-        trails_error = fold.has_failed and reading.ending == "marker" and not boundary.opens(record)
-        is_afterthought = reading.fails or boundary.has_no_choice(record) or trails_error
+        if reading.is_bystander and not fold.has_http_error:
+            self._has_bystanders = True
+            return None
+        trails_error = fold.has_failed and reading.ending in ("marker", "if_finished") and not opens(record)
+        is_afterthought = reading.fails or boundary.is_afterthought(record) or trails_error
         if (self._is_over and not is_afterthought) or (reading.format and not self._takes(record)):
             return self.refuse("second_response", record.at)
         if fold.pending:
@@ -76,17 +83,18 @@ class OneResponse:
             self._halt_at_fault()
             if self._is_halted:
                 return None
-        time_before = fold.last_time
         fold.apply(record, deltas=self.deltas)
-        if reading.ending == "marker" and reading.format in OLLAMA:
-            self._check_window(time_before, record)
+        if reading.format and reading.format.has_request_window:
+            self._buffer.append(replay.Entry(record, [], False))
+            if reading.ending == "marker":
+                self._check_window(record.at)
         if fold.has_ended or boundary.has_failed_for_good(fold, record):
             self._is_over = True
             self.send_the_rest()
         return self._halt_at_fault()
 
     def done_marker(self) -> None:
-        if self._fold.format in (None, *WITH_CHOICES) or self._fold.has_failed:
+        if self._fold.ends_by in (None, "done_marker") or self._fold.has_failed:
             self.array_end()
 
     def array_end(self) -> None:
@@ -104,6 +112,7 @@ class OneResponse:
 
     def send_the_rest(self) -> None:
         if self.deltas is not None:
+            judge_calls(self._fold)
             for choice in self._fold.choices.values():
                 choice.send(True, self.deltas)
 
@@ -117,23 +126,27 @@ class OneResponse:
         fold, record_id = self._fold, record.reading.id or ""
         if not boundary.shares_format(fold, record) or boundary.is_ended_by(fold, record):
             return False
-        if fold.format in OLLAMA:
+        told_apart_by = fold.format.told_apart_by if fold.format else "opening_event"
+        if told_apart_by == "model":
             return not record.reading.model or fold.model in ("", record.reading.model)
-        if fold.format in (None, *WITH_EVENTS) or record_id == (self._latest_id or fold.id):
+        if told_apart_by == "opening_event" or record_id == (self._latest_id or fold.id):
             return True
-        if record_id and boundary.is_lone_role(fold):
-            fold.id = ""
-        elif not boundary.takes_other_id(fold, record_id, record):
+        if record_id and boundary.is_still_blank(fold):
+            fold.id, self._latest_id, fold.has_repeated_id = "", "", False
+            fold.start.has_role |= record.reading.has_role
+        elif not boundary.takes_other_id(fold, record_id, record) or (
+            record_id == fold.id != "" and Dialect.CHANGES_IDS not in fold.dialect
+        ):
             return False
         elif record_id and fold.id:
             fold.problems.note("id_changed", clean(record_id), record.at)
             self._latest_id = record_id
         return True
 
-    def _check_window(self, time_before_done: int | None, done: Record) -> None:
+    def _check_window(self, at: Position) -> None:
         if (times := window.window_of(self._fold)) is None:
             return
-        if window.starts_outside(self._fold, times, time_before_done, done):
-            self.refuse("second_response", done.at)
+        if replay.own_start(self._buffer, self._fold, times):
+            self.refuse("second_response", at)
         elif window.has_too_many_chunks(self._fold):
-            self._fold.flag(Status.MALFORMED, "mixed_responses", done.at)
+            self._fold.flag(Status.MALFORMED, "mixed_responses", at)

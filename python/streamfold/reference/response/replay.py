@@ -1,7 +1,7 @@
-"""Ollama's native records name no response.
+"""Where records name no response, chunks are taken to be one response until a last record says which can be its own.
 
-So chunks are taken to be one response until a done record says which of them can be its own. The chunks are
-kept, to be folded again if not all can.
+The chunks are kept, to be folded again if not all can. Their times come from a wall clock, which may step, so
+time alone splits nothing: chunks from before the request's window are another response's only if the count agrees.
 """
 
 from __future__ import annotations
@@ -12,7 +12,8 @@ from streamfold.reference import time
 from streamfold.reference.records.items import Record
 from streamfold.reference.response.fold import Fold
 from streamfold.reference.response.problems import PendingNoise
-from streamfold.reference.response.window import starts_outside, window_of
+from streamfold.reference.response.start import has_enough_chunks, vouches_for_start
+from streamfold.reference.response.window import counts_exactly, exact_tokens, has_too_many_chunks, window_of
 
 
 class Entry(NamedTuple):
@@ -24,11 +25,26 @@ class Entry(NamedTuple):
 
 
 def own_start(buffer: list[Entry], whole: Fold, window: range) -> int:
-    """The first entry that is the done record's own; `whole` has them all, and the done record is the last."""
-    times = [time.parse(entry.record.reading.time) for entry in buffer[:-1]]
-    if not times or not starts_outside(whole, window, times[-1], buffer[-1].record):
+    """The first entry that is the last record's own; `whole` has them all."""
+    if whole.started is None or whole.started in window or len(buffer) < 2:
         return 0
-    return next((index for index, at in enumerate(times) if at is None or at in window), len(times))
+    times = [time.parse(entry.record.reading.time) for entry in buffer[:-1]]
+    start = next((index for index, at in enumerate(times) if at is None or at in window), len(times))
+    if has_too_many_chunks(whole):
+        return start
+    tail = Fold()
+    for entry in buffer[start:]:
+        tail.apply(entry.record)
+    is_exact = not counts_exactly(whole, tail.chunk_count) and (
+        counts_exactly(whole, whole.chunk_count)
+        or exact_tokens(whole) == whole.chunk_count
+        or (tail.thinking_count > 0 and counts_exactly(whole, whole.chunk_count - whole.thinking_count))
+    )
+    # A call hides tokens, so with one an exact count is chance.
+    is_one_response = (is_exact and not tail.all_calls) or (
+        not vouches_for_start(tail) and (start == len(times) or has_enough_chunks(whole))
+    )
+    return 0 if is_one_response else start
 
 
 def split(buffer: list[Entry], whole: Fold, start: int | None) -> list[Fold]:
@@ -54,7 +70,8 @@ def split(buffer: list[Entry], whole: Fold, start: int | None) -> list[Fold]:
     piece.pending = whole.pending
     for kind, detail, at in whole.problems.list:
         if kind == "server_error":
-            piece.fail(detail, at)
+            piece.fail(detail, whole.error_code, at)
+    piece.start.is_doubted = bool(start)
     return [*pieces, piece]
 
 
@@ -63,5 +80,5 @@ def _is_own(held: PendingNoise, start: int, whole: Fold) -> bool:
     at, window = time.parse(held.noise.time), window_of(whole)
     if at is not None and window is not None:
         return at in window
-    has_every_token = whole.chunk_count >= whole.figures.get("completion", float("inf"))
+    has_every_token = whole.chunk_count >= (exact_tokens(whole) or float("inf"))
     return held.is_damage and start == 0 and held.noise.action != "glued" and not has_every_token

@@ -1,13 +1,11 @@
-//! Ollama's native records name no response, so chunks are taken to be one response until a done
-//! record says which of them can be its own. The chunks are kept, to be folded again if not all can.
+//! Where records name no response, chunks are taken to be one response until a last record says which of
+//! them can be its own. The chunks are kept, to be folded again if not all can.
 
-use crate::formats::{Figure, Reading, read_event};
+use super::{Fold, PendingNoise, Span};
+use crate::formats::{Reading, read_event};
 use crate::framing::Position;
 use crate::json::{Cache, Parsed};
 use crate::records::{Action, Carrier, Record, Run};
-use crate::response::Fold;
-use crate::response::Span;
-use crate::response::{PendingNoise, Status};
 use crate::time;
 
 /// One record, or a run of them a line each.
@@ -91,18 +89,29 @@ impl ReplayBuffer {
         visit(&Record { json: &json, reading, carrier, at })
     }
 
-    /// The first entry that is the done record's own; `whole` has them all, and `done` is the last.
-    pub fn own_start(&mut self, whole: &Fold, window: &Span, done: &Record, cache: &mut Cache<Reading>) -> usize {
-        self.unpack();
-        let last = self.entries.len() - 1;
-        let mut time_of = |index| self.reread(index, cache, |record| record.time());
-        if last == 0
-            || whole.started.is_none_or(|time| window.contains(&time))
-            || !whole.starts_outside(window, time_of(last - 1), done)
-        {
+    /// The first entry that is the last record's own; `whole` has them all. `replay.py` of the reference has the rule.
+    pub fn own_start(&mut self, whole: &Fold, window: &Span, cache: &mut Cache<Reading>) -> usize {
+        if whole.started.is_none_or(|time| window.contains(&time)) || self.count < 2 {
             return 0;
         }
-        (0..last).find(|&index| time_of(index).is_none_or(|time| window.contains(&time))).unwrap_or(last)
+        self.unpack();
+        let last = self.entries.len() - 1;
+        let mut is_inside =
+            |index| self.reread(index, cache, |record| record.time()).is_none_or(|time| window.contains(&time));
+        let start = (0..last).find(|&index| is_inside(index)).unwrap_or(last);
+        if whole.has_too_many_chunks() {
+            return start;
+        }
+        let mut tail = Fold::default();
+        (start..=last).for_each(|index| self.reread(index, cache, |record| tail.apply(record, u64::MAX, None)));
+        let is_exact = !whole.counts_exactly(tail.chunk_count)
+            && (whole.counts_exactly(whole.chunk_count)
+                || whole.exact_tokens() == Some(whole.chunk_count as f64)
+                || tail.thinking_count > 0 && whole.counts_exactly(whole.chunk_count - whole.thinking_count));
+        let has_calls = tail.choices.iter().any(|choice| !choice.calls.list.is_empty());
+        let is_one_response =
+            is_exact && !has_calls || !tail.vouches_for_start() && (start == last || whole.has_enough_chunks());
+        if is_one_response { 0 } else { start }
     }
 
     /// Folds the entries again, as the responses that they are. Those from `own_start` are one response.
@@ -142,12 +151,10 @@ impl ReplayBuffer {
         }
         // What followed the last record, or failed the response without being one.
         piece.pending = std::mem::take(&mut whole.pending);
-        if let Some(problem) =
-            whole.problems.list.iter().find(|problem| problem.kind == "server_error" && !piece.has_failed())
-        {
-            piece.problems.flag(Status::Error, "server_error", &problem.detail, problem.at);
-            piece.error = whole.error;
+        if let Some(problem) = whole.problems.list.iter().find(|problem| problem.kind == "server_error") {
+            piece.fail((problem.detail.clone(), whole.error_code.take()), problem.at);
         }
+        piece.start.is_doubted = own_start.is_some_and(|start| start > 0);
         pieces.push(piece);
         pieces
     }
@@ -157,8 +164,7 @@ impl ReplayBuffer {
         if let Some((time, window)) = time::from_rfc3339(held.noise.time.as_bytes()).zip(whole.window()) {
             return window.contains(&time);
         }
-        let has_every_token =
-            whole.figures.get(Figure::Completion).is_some_and(|tokens| whole.chunk_count as f64 >= tokens);
+        let has_every_token = whole.exact_tokens().is_some_and(|tokens| whole.chunk_count as f64 >= tokens);
         held.is_damage() && own_start == 0 && held.noise.action != Action::Glued && !has_every_token
     }
 }

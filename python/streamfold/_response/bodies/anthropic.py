@@ -1,0 +1,103 @@
+"""Anthropic's Messages."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+from streamfold._response.answer import (
+    Answer,
+    Json,
+    as_object,
+    filled,
+    latest,
+    result_text,
+    without,
+)
+from streamfold._types import ToolCall
+
+_OF_THE_OLD_MODEL = ("thinking", "redacted_thinking", "tool_use")
+"""What a model that declined leaves before a `fallback` block, and the next request must not have."""
+
+
+def body(answers: list[Answer]) -> Json:
+    answer, state = answers[0], answers[0].state
+    if answer.last_record.get("type") == "message":
+        return answer.last_record
+    parts = [
+        without(record, "type", "message", "delta") | as_object(record.get("message")) | as_object(record.get("delta"))
+        for record in answer.records
+    ]
+    usage: Json = {"input_tokens": state.usage.prompt_tokens or 0, "output_tokens": state.usage.completion_tokens or 0}
+    for part in parts:
+        counts = {name: count for name, count in as_object(part.get("usage")).items() if count is not None}
+        usage |= counts if counts.get("input_tokens") != 0 or part is parts[0] else filled(**counts)
+    head = {"id": state.id or "", "type": "message", "role": "assistant", "model": state.model or ""}
+    return head | latest(parts) | head | {"content": _blocks(answer), "stop_reason": answer.reason, "usage": usage}
+
+
+def _blocks(answer: Answer) -> list[Json]:
+    blocks: list[Json] = []
+    current: dict[str, Json] = {}
+    for tag, value, number in answer.in_order():
+        if tag in ("text", "thinking"):
+            if tag not in current:
+                blocks.append(current.setdefault(tag, {"type": tag, tag: ""}))
+            current[tag][tag] += value
+        elif tag == "block" and isinstance(value, dict):
+            kind = str(value.get("type"))
+            if kind in ("text", "thinking"):
+                value[kind] = ""
+            elif kind.endswith("tool_use") and number is not None:
+                value["input"] = answer.calls[number].arguments or {}
+            blocks.append(value)
+            current[kind] = value
+        elif tag == "dropped" and blocks:
+            current.pop(str(blocks.pop().get("type")), None)
+        elif tag == "delta" and isinstance(value, dict) and blocks:
+            _apply_delta(value, current, blocks[-1])
+    return [
+        {**block, "signature": block.get("signature", "")} if block.get("type") == "thinking" else block
+        for block in blocks
+    ]
+
+
+def _apply_delta(delta: Json, current: dict[str, Json], last: Json) -> None:
+    kind = delta.pop("type", None)
+    if kind == "citations_delta":
+        block = current.get("text", last)
+        if not isinstance(block.get("citations"), list):
+            block["citations"] = []
+        block["citations"].append(delta.get("citation"))
+    elif kind == "signature_delta":
+        current.get("thinking", last).update(delta)
+    elif kind == "compaction_delta":
+        current.get("compaction", last).update(delta)
+
+
+def messages(answer: Answer) -> list[Json]:
+    blocks, is_whole = _blocks(answer), answer.state.status == "complete"
+    fallback = max((at for at, block in enumerate(blocks) if block.get("type") == "fallback"), default=0)
+    waiting = Counter(str(call.id or "") for call in answer.to_send.values())
+    answered = {str(block.get("tool_use_id")) for block in blocks}
+    content = []
+    for at, block in enumerate(blocks):
+        kind, name = str(block.get("type")), str(block.get("id") or "")
+        if at < fallback and kind in _OF_THE_OLD_MODEL:
+            is_sent = False
+        elif kind == "tool_use":
+            is_sent, waiting[name] = waiting[name] > 0, waiting[name] - 1
+        elif kind.endswith("tool_use"):
+            is_sent = name in answered or (is_whole and at >= fallback)
+        elif kind == "thinking":
+            is_sent = is_whole or bool(block["signature"])
+        else:
+            # The API refuses an empty text block.
+            is_sent = kind != "text" or bool(block["text"])
+        content += [block] * is_sent
+    return [{"role": "assistant", "content": content}] if content else []
+
+
+def results(turn: list[Json], pairs: list[tuple[ToolCall, Any]]) -> list[Json]:
+    blocks = [{"type": "tool_result", "tool_use_id": call.id, "content": result_text(result)} for call, result in pairs]
+    return [{"role": "user", "content": blocks}]

@@ -1,0 +1,65 @@
+"""Errors, under whatever names a vendor gives them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from streamfold._json import clean
+from streamfold.reference.formats.reading import Reading
+from streamfold.reference.formats.value import (
+    as_text,
+    code_of,
+    first_of,
+    get,
+    integer,
+    is_container,
+    members,
+    text,
+)
+
+_MESSAGES = ("message", "detail", "msg", "error_message", "error_msg", "status_msg", "Message")
+_CODES = ("code", "error_code", "status_code", "error_type", "type")
+_TRIMMINGS = (
+    "id",
+    "request_id",
+    "requestId",
+    "object",
+    "created",
+    "model",
+    "status",
+    "statusCode",
+    "title",
+    "instance",
+    "param",
+    "success",
+    "error",
+)
+"""What else a record may have, and still hold only an error."""
+
+
+def read(record: dict[str, Any], is_named: bool, out: Reading) -> None:
+    """`is_named` says that the record's type, or its event's name, is `error`."""
+    if not out.fail_on(get(record, "error"), first_of(record, *_CODES[:4])) and (
+        is_named or text(record, "object") == "error" or _holds_only_an_error(record, out)
+    ):
+        out.fail_on(record)
+    if integer(record, "base_resp", "status_code"):
+        out.fail_on(record["base_resp"])
+
+
+def _holds_only_an_error(record: dict[str, Any], out: Reading) -> bool:
+    if out.format:
+        return out.only_family_known and not out.has_choice and bool(text(record, "error_message"))
+    has_message = bool(text(first_of(record, *_MESSAGES))) or is_container(get(record, "detail"))
+    code = first_of(record, *_CODES[:3])
+    is_fine = integer(code) in (0, 200) or code in ("0", "200")
+    # A vendor's own event may have a harmless message.
+    is_plain = code is not None or not out.is_typed
+    return has_message and is_plain and not is_fine and not members(record, *_MESSAGES, *_CODES, *_TRIMMINGS)
+
+
+def describe_error(error: Any) -> tuple[str, str | None]:
+    """An error's own words, or else all of it, and its code."""
+    message = next(filter(None, (text(error, key) for key in _MESSAGES)), None) or as_text(error)
+    codes = (code_of(get(error, key)) for key in _CODES)
+    return clean(message), next((code for code in codes if code not in (None, "error")), None)

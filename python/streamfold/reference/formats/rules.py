@@ -1,0 +1,54 @@
+"""What a format declares about itself. The folds and the logs ask these rules, and know no format by name."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Flag, auto
+from typing import Literal
+
+Meaning = Literal["stop", "length", "filter", "failure", "model_load", "other"]
+"""What a finish reason says. `model_load` is for a request that only loaded or unloaded a model."""
+
+
+class Dialect(Flag):
+    """The habits of one server, among those that speak a format."""
+
+    NONE = 0
+    REUSES_IDS = auto()
+    """It has so few ids that a later response may get the same."""
+    CHANGES_IDS = auto()
+    ALWAYS_SENDS_DONE = auto()
+    STOPS_SILENTLY = auto()
+    """When it fails, or a token keeps repeating, it stops without an error."""
+    COUNTS_EXACTLY = auto()
+    """Each chunk holds a token or more, no token is hidden, and a count of 0 is unknown."""
+    HIDES_REASONING = auto()
+    """Its count has reasoning in it that it neither shows nor reports."""
+
+
+@dataclass(frozen=True, eq=False)
+class Format:
+    name: str
+    reasons: dict[Meaning, str]
+    """Its finish reasons, in lower case, with spaces between them."""
+    sibling: Format | None = None
+    """A format that some of this one's records cannot be told from."""
+    told_apart_by: Literal["id", "model", "opening_event"] = "opening_event"
+    """What shows which of several concurrent responses a record belongs to."""
+    ends_by: Literal["done_marker", "own_record", "finish_reason"] = "own_record"
+    goes_on_after_error: bool = False
+    """Events may follow an error, such as `[DONE]`."""
+    opens_with_role: bool = False
+    needs_opening: bool = False
+    """A stream without its opening event has lost its start, whatever its counts say."""
+    has_request_window: bool = False
+    """Each record has a fine time, and the last says how long the request took."""
+    has_trailing_counts: bool = False
+    """A record with the counts follows the finish reason."""
+    dialect: Callable[[str, str], Dialect] = lambda fingerprint, model: Dialect.NONE
+
+    @property
+    def family(self) -> Format:
+        """One format stands for both of a pair of siblings."""
+        return self.sibling or self

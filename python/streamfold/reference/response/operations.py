@@ -1,0 +1,169 @@
+"""What a response says, and how the operations of a reading change it."""
+
+from __future__ import annotations
+
+from collections import deque
+from dataclasses import dataclass, field
+from typing import Any
+
+from streamfold._json import clean
+from streamfold._types import Delta
+from streamfold.reference import formats
+from streamfold.reference.formats.errors import describe_error
+from streamfold.reference.formats.reading import Reading
+from streamfold.reference.formats.value import as_text
+from streamfold.reference.framing import Position
+from streamfold.reference.response.call import Call
+from streamfold.reference.response.choice import Choice
+from streamfold.reference.response.figures import Figures, as_number
+from streamfold.reference.response.problems import Problems, Status
+from streamfold.reference.text import encode
+
+_MAX_CHOICES = 1024
+
+
+@dataclass
+class Effect:
+    """What a record did."""
+
+    has_added: bool = False
+    has_answered: bool = False
+    """It added more than thinking."""
+    has_count: bool = False
+    """It counted completion tokens, and more than none."""
+
+
+@dataclass(kw_only=True)
+class Answer:
+    choices: dict[int, Choice] = field(default_factory=dict)
+    figures: Figures = field(default_factory=Figures)
+    problems: Problems = field(default_factory=Problems)
+    error: str | None = None
+    error_code: str | None = None
+    chunk_count: int = 0
+    """The records that added to the answer, without the one that ended it."""
+    restated_bytes: int = 0
+    """The bytes that came only in a final form of the text, and so were never streamed."""
+    last_block: int | None = None
+    open_blocks: int = 0
+    was_reopened: bool = False
+    """Its opening event has come a second time."""
+
+    @property
+    def all_calls(self) -> list[Call]:
+        return [call for choice in self.choices.values() for call in choice.calls.list]
+
+    @property
+    def streamed_bytes(self) -> int:
+        return max(sum(choice.size for choice in self.choices.values()) - self.restated_bytes, 0)
+
+    def flag(self, status: Status, kind: str, at: Position) -> None:
+        self.problems.flag(status, kind, "", at)
+
+    def fail(self, message: str, code: str | None, at: Position) -> None:
+        if self.error is None:
+            self.problems.flag(Status.ERROR, "server_error", message, at)
+            self.error, self.error_code = message, code
+
+    def _select(self, index: int, at: Position) -> Choice:
+        if index not in self.choices and len(self.choices) == _MAX_CHOICES:
+            self.flag(Status.MALFORMED, "too_many_choices", at)
+            return self.choices[max(self.choices)]
+        if index not in self.choices:
+            self.choices = dict(sorted({**self.choices, index: Choice(index)}.items()))
+        return self.choices[index]
+
+    def run_all(self, reading: Reading, at: Position, deltas: deque[Delta] | None) -> Effect:
+        choice, effect, is_recount = None, Effect(), False
+        for op in reading.ops:
+            match op:
+                case "choice", index:
+                    choice = self._select(index, at)
+                case "figure", name, sent, divisor:
+                    if (value := as_number(sent)) is not None:
+                        is_recount |= name == "uncached" and value > 0 and self.figures.get(name) != value
+                        self.figures.set(name, value, divisor, is_recount)
+                        effect.has_count |= name in ("completion", "timed_completion") and value > 0
+                case "fail", error, code_beside:
+                    message, code = describe_error(error)
+                    self.fail(message, code or code_beside, at)
+                case "wrong_type", name:
+                    self.problems.flag(Status.MALFORMED, "wrong_type", name, at)
+                case _:
+                    choice = choice or self._select(0, at)
+                    if self._run(op, choice, reading, at):
+                        effect.has_added = True
+                        effect.has_answered |= op[:2] != ("add", "thinking")
+                        choice.is_reopened = bool(choice.reason)
+                        choice.has_gone_on |= choice.is_reopened
+                    if deltas is not None:
+                        choice.send(False, deltas)
+        return effect
+
+    def _run(self, op: tuple[Any, ...], choice: Choice, reading: Reading, at: Position) -> bool:
+        """Tells whether the operation added to the answer."""
+        match op:
+            case "add", channel, piece:
+                choice.texts[channel].add(piece)
+                return bool(piece)
+            case "call", piece:
+                return choice.calls.add(piece) and piece.place is None
+            case "replace", channel, whole, everything:
+                self._replace(choice, channel, whole, everything)
+            case ("fragments",):
+                choice.is_in_fragments = True
+            case "thinking_field", name:
+                choice.thinking_field = choice.thinking_field or name
+            case ("media",):
+                choice.has_media = True
+            case "default_arguments", value:
+                choice.calls.set_default_arguments(value)
+            case "replace_arguments", value:
+                choice.calls.replace_arguments(value)
+            case "partial_arguments", values if not choice.calls.add_partial_arguments(values):
+                self.problems.flag(Status.MALFORMED, "wrong_type", "partialArgs", at)
+            case ("abandon_call",):
+                choice.calls.abandon()
+            case "close_call", key:
+                choice.calls.close(key)
+                self.open_blocks = max(self.open_blocks - 1, 0)
+            case "call_answered", call_id:
+                choice.calls.mark_answered(call_id)
+            case ("withdraw_unlisted_calls",):
+                choice.calls.withdraw_unlisted()
+            case ("withdraw_calls",):
+                choice.calls.withdraw_all()
+            case "block", index:
+                if index == 0 and (self.open_blocks or self.was_reopened) and self.chunk_count:
+                    self.flag(Status.MALFORMED, "mixed_responses", at)
+                self.last_block, self.open_blocks = index, self.open_blocks + 1
+            case "drop_block", key:
+                self._drop_block(choice, key)
+            # Some servers spell a missing reason out.
+            case "finish", reason if reading.format and reason is not False and reason not in ("", "null", "None"):
+                choice.reason, choice.is_reopened = clean(as_text(reason)), False
+                choice.meaning = formats.meaning_of(reading.format, choice.reason)
+                choice.calls.leave_current()
+            case "keep", tag, value:
+                choice.keep(tag, value)
+            case "keep_in_place", tag, value:
+                choice.keep_in_place(tag, value)
+        return False
+
+    def _replace(self, choice: Choice, channel: str, whole: str, everything: bool) -> None:
+        text = choice.texts[channel]
+        if choice.is_in_fragments and not encode(whole).startswith(text.data):
+            text.add(whole)
+        else:
+            before = len(text.data)
+            text.replace(whole, everything)
+            self.restated_bytes += max(len(text.data) - before, 0)
+
+    def _drop_block(self, choice: Choice, key: int | None) -> None:
+        if key is not None:
+            choice.calls.withdraw(key)
+        for text in choice.texts.values():
+            text.drop_unsettled()
+        choice.keep("dropped", True)
+        # The next block takes its index.
+        self.last_block = None if self.last_block is None else self.last_block - 1

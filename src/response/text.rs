@@ -1,0 +1,58 @@
+//! Text that arrives in pieces.
+
+use std::borrow::Cow;
+
+use crate::json::text;
+
+#[derive(Clone, Default)]
+pub struct Text {
+    pub bytes: Vec<u8>,
+    /// How much has gone out in deltas.
+    sent: usize,
+    /// How much is final, or has been copied to the kept values.
+    pub settled: usize,
+}
+
+impl Text {
+    pub fn clean(&self) -> Cow<'_, str> {
+        text::clean(&self.bytes)
+    }
+
+    #[inline(always)]
+    pub fn has_unsent(&self) -> bool {
+        self.sent < self.bytes.len()
+    }
+
+    /// Takes back what is not final.
+    pub fn drop_unsettled(&mut self) {
+        self.bytes.truncate(self.settled);
+        self.sent = self.sent.min(self.settled);
+    }
+
+    /// What no delta has carried yet. Half a surrogate pair waits for the other, unless it is the end.
+    #[inline]
+    pub fn unsent(&mut self, is_end: bool) -> String {
+        let mut unsent = &self.bytes[self.sent..];
+        if let [start @ .., 0xED, 0xA0..0xB0, _] = unsent
+            && !is_end
+        {
+            unsent = start;
+        }
+        self.sent += unsent.len();
+        text::clean(unsent).into_owned()
+    }
+
+    /// Replaces what is not final yet, or everything. Deltas cannot be taken back, so they go on
+    /// only if `whole` continues them.
+    pub fn replace(&mut self, whole: &[u8], everything: bool) {
+        let start = if everything { 0 } else { self.settled };
+        if !whole.is_empty() {
+            if !whole.starts_with(&self.bytes[start..]) {
+                self.sent = start + whole.len();
+            }
+            self.bytes.truncate(start);
+            self.bytes.extend_from_slice(whole);
+            self.settled = self.bytes.len();
+        }
+    }
+}
