@@ -115,7 +115,6 @@ impl ReplayBuffer {
     }
 
     /// Folds the entries again, as the responses that they are. Those from `own_start` are one response.
-    #[expect(clippy::vec_box, reason = "a fold is large, and moves on in its box")]
     pub fn split(
         &mut self,
         mut whole: Box<Fold>,
