@@ -26,7 +26,7 @@ def test_every_format_folds_and_streams_the_same_answer(sf, name):
     response = stream.response
     assert (response.format, response.status, response.model, response.text) == (name, "complete", "m", '안녕 "a"\n')
     assert response.thinking == ("" if name == "openai-completions" else "So…")
-    assert response.usage.completion_tokens == ANSWER.tokens
+    assert response.usage.completion_tokens == ANSWER.tokens - len(ANSWER.arguments) * (name == "ollama-generate")
     has_calls = name not in ("ollama-generate", "openai-completions")
     assert [(call.name, call.arguments) for call in response.tool_calls] == [("search", {"q": "x"})] * has_calls
     assert response.finish_reason == ("tool_calls" if has_calls else "stop")

@@ -15,7 +15,7 @@ from streamfold.reference.log.labels import Labels
 from streamfold.reference.log.routing import Router
 from streamfold.reference.records.finder import RecordFinder
 from streamfold.reference.records.items import Record
-from streamfold.reference.response import boundary
+from streamfold.reference.response.fold import opens
 
 
 class Stream:
@@ -37,7 +37,7 @@ class Stream:
 
     def record(self, record: Record, time: str) -> None:
         """Takes in a record of a line that was written at `time`."""
-        if self.was_given_up and not boundary.opens(record):
+        if self.was_given_up and not opens(record):
             self._loss = self._loss or ("missing_start", record.at)
         self.was_given_up = False
         self.log.record(record)
