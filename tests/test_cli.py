@@ -104,6 +104,12 @@ def test_inspect_chooses_among_several_files(run, folder, options, numbers):
     assert _ids(run, folder, *options.split()) == [f"r{number}" for number in numbers]
 
 
+def test_an_id_may_be_a_key(run):
+    status, out, _ = run("inspect", TESTS / "recording-1.ndjson", "--id", "00000000000000a1")
+    assert (status, out.count("Response ")) == (0, 1)
+    assert all(fact in out for fact in ("00000000000000a1", '{"user": "u1"}', "First token  ", "0.250 s"))
+
+
 def test_the_exit_status_is_about_the_chosen_responses(run, folder):
     assert [run("inspect", folder, "--id", name)[0] for name in ("r1", "r2")] == [0, 1]
     assert run("inspect", folder, "--id", "r9") == (1, "", "streamfold: no response matches\n")

@@ -7,12 +7,13 @@ import sys
 import pytest
 
 import commands
-from cases import CAPTURES, capture
+from cases import CAPTURES, TESTS, capture
 from commands import HOSTILE, chat, ndjson
 from streamfold.cli import census, plot
 
 run = commands.run
 
+RECORDING = TESTS / "recording-1.ndjson"
 INCIDENT = range(14 * 60 + 10, 15 * 60 + 20)
 CUT = [minute for minute in INCIDENT if minute % 5 < 2]
 
@@ -173,3 +174,30 @@ def test_a_name_stays_text_in_every_line(run, tmp_path):
     _, out, errors = run("stats", path, "--by", "model", "--fail-over", "1")
     assert "[bold red]x[/]" in errors
     assert not set(out + errors) & set("\x1b\x9b\u202e\x07")
+
+
+def test_a_kept_field_and_the_time_to_first_token(run, stats, drawn):
+    document = stats(RECORDING, "--by", "meta.user")
+    waits = {row["meta.user"]: row["first_token_seconds"]["p50"] for row in document["groups"]}
+    assert waits == {"u1": 0.25, "u3": 0.5, None: None}
+    assert document["total"]["first_token_seconds"] == {"p50": 0.375, "p95": 0.488, "responses": 2}
+    assert "Time to first token" in drawn(RECORDING)
+    assert [response["meta"] for response in suggested(run, RECORDING, "--by", "meta.user")] == [{"user": "u3"}]
+
+
+def test_the_suggested_command_has_the_envelope(run, tmp_path):
+    lines = [{"request": at, "who": {"team": at % 2}, "text": chat(at, cut=at == 3)} for at in range(4)]
+    (path := tmp_path / "log").write_text(ndjson(*lines))
+    assert '--body "text"' in run("stats", path)[2]
+    [response] = suggested(run, path, "--body", "text", "--key", "request", "--by", "meta.who.team")
+    assert (response["key"], response["meta"]) == ("3", {"who.team": 1})
+
+
+def test_rotated_files_are_judged_as_one_log(run, stats, tmp_path):
+    lines = capture("ollama-chat-stop.ndjson").splitlines(keepends=True)
+    for name, own in {"log.2": lines[:3], "log.1": lines[3:], "log": []}.items():
+        (tmp_path / name).write_bytes(b"".join(own))
+    document = stats(tmp_path)
+    assert (document["total"]["shares"]["complete"], document["files_without_responses"]) == (1, [])
+    status, out, _ = run("inspect", tmp_path, "--json")
+    assert (status, out.count("\n")) == (0, 1)

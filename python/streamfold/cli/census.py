@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from streamfold._tables.logs import FileRows
-from streamfold.cli.contents import Contents
+from streamfold.cli.contents import Contents, log_names
 from streamfold.cli.grouping import Grouping
 from streamfold.cli.selection import Selection
 from streamfold.cli.tally import Tally, faults_of, outcome_of
@@ -59,13 +59,14 @@ class _Tallies(dict[str | None, Tally]):
         return self[name]
 
 
-def take_census(pieces: Iterable[FileRows], grouping: Grouping, selection: Selection) -> Census:
-    tallies, files = _Tallies(grouping), defaultdict[str, Contents](Contents)
-    # Responses without a format count only if their file turns out to hold a model's, so they wait here.
+def take_census(paths: list[str], pieces: Iterable[FileRows], grouping: Grouping, selection: Selection) -> Census:
+    tallies, log_of = _Tallies(grouping), log_names(paths)
+    logs = {log: Contents() for log in log_of.values()}
+    # Responses without a format count only if their log turns out to hold a model's, so they wait here.
     waiting = Counter[tuple[str, str | None, str, frozenset[str]]]()
     name_of, takes_all = grouping.name_of, selection.takes_all
     for piece in pieces:
-        path, contents = piece.path, files[piece.path]
+        path, contents = piece.path, logs[log_of[piece.path]]
         for response in piece.rows.responses():
             if not contents.has_format:
                 contents.add(response)
@@ -75,7 +76,7 @@ def take_census(pieces: Iterable[FileRows], grouping: Grouping, selection: Selec
                 tallies[name_of(path, response)].add(response)
             else:
                 waiting[path, name_of(path, response), outcome_of(response), frozenset(faults_of(response))] += 1
-    apart = {path: reason for path in sorted(files) if (reason := files[path].why_no_response)}
+    apart = {path: reason for path, log in sorted(log_of.items()) if (reason := logs[log].why_no_response)}
     for (path, name, outcome, faults), times in waiting.items():
         if path not in apart:
             tallies[name].count(outcome, faults, times)

@@ -1,15 +1,24 @@
-"""Whether an input holds a model's responses at all."""
+"""Whether a log holds a model's responses at all."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 
 from streamfold import Response
+from streamfold._io.rotation import logs_of
+from streamfold._tables.logs import label_of
 
 _EMPTY = "it is empty"
 PLAIN_RECORDS = "its records are no model's responses"
 _NO_RECORDS = "it holds no JSON record or event"
 _ADVICE = "To validate plain records, use `streamfold check`; for a table of them, `streamfold convert --records`."
+_VAGUE = ("unreadable_body", "stray_text", "invalid_json", "invalid_utf8")
+"""Any file of another kind has these problems. Others, such as `packed_input`, name the cause."""
+
+
+def log_names(paths: list[str]) -> dict[str, str]:
+    """The log to which each file belongs. Rotated files are one log, under the name of the newest."""
+    return {label_of(file): label_of(files[-1]) for files in logs_of(paths) for file in files}
 
 
 def with_advice(reason: str) -> str:
@@ -18,7 +27,7 @@ def with_advice(reason: str) -> str:
 
 
 class Contents:
-    """Judges one input by its responses.
+    """Judges one log by its responses.
 
     One in a known format settles it. Without any, a server's error or a stream cut in its first record counts
     too, but not among plain records, where a line with an `error` field only looks like one.
@@ -40,7 +49,9 @@ class Contents:
             self._has_plain_records = True
         elif response.status != "malformed":
             self._has_failure = True
-        else:
+        elif causes := [message for kind, message in errors.items() if kind not in _VAGUE]:
+            self._fault = causes[0]
+        elif self._fault == _EMPTY:
             self._fault = _NO_RECORDS if "unreadable_body" in errors else next(iter(errors.values()))
 
     @property

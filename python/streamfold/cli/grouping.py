@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from streamfold import Response
+from streamfold._fields import FieldPath, path_of
 from streamfold.cli.terminal import as_json
 
 CHOICES = "model, minute, hour, day, path or meta.NAME"
@@ -27,6 +28,10 @@ class Grouping(NamedTuple):
     def field(self) -> str:
         return self.by.removeprefix("meta.")
 
+    @property
+    def is_meta(self) -> bool:
+        return self.field != self.by
+
     def label(self, name: str | None) -> str:
         return f"(no {'time' if self.period else self.field})" if name is None else name
 
@@ -39,7 +44,7 @@ def grouping_by(by: str) -> Grouping:
     if by in _PERIODS:
         return Grouping(by, _by_time(_PERIODS[by]), _PERIODS[by])
     if by.startswith("meta.") and by != "meta.":
-        return Grouping(by, _by_meta(by.removeprefix("meta.")))
+        return Grouping(by, _by_meta(path_of(by.removeprefix("meta."))))
     raise ArgumentTypeError(f"{by!r} is not {CHOICES}")
 
 
@@ -59,9 +64,9 @@ def _by_time(period: timedelta) -> NameOf:
     return name_of
 
 
-def _by_meta(field: str) -> NameOf:
+def _by_meta(field: FieldPath) -> NameOf:
     def name_of(path: str, response: Response) -> str | None:
-        value = (response.meta or {}).get(field)
+        value = field.find(response.meta)
         return (value or None) if value is None or isinstance(value, str) else as_json(value)
 
     return name_of

@@ -6,7 +6,8 @@ import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace, _ArgumentGroup
 from datetime import datetime, timedelta, timezone
 
-from streamfold import Response
+from streamfold import Envelope, Response
+from streamfold.cli.envelope import envelope_from
 from streamfold.cli.grouping import Grouping, grouping_by
 from streamfold.cli.tally import FAILURES, OUTCOMES, outcome_of
 from streamfold.cli.terminal import complain, counted
@@ -32,6 +33,15 @@ def add_selection_arguments(parser: ArgumentParser) -> _ArgumentGroup:
 def add_status_arguments(group: _ArgumentGroup) -> None:
     group.add_argument("--status", type=_outcomes, action="extend", help=f"any of {', '.join(_STATUSES)}, with commas")
     group.add_argument("--id", action="append", help="a response's id or key; may be repeated")
+
+
+def envelope_keeping(arguments: Namespace, *groupings: Grouping) -> Envelope | None:
+    """The envelope of the options. It also keeps the fields that `groupings` and `--where` ask for."""
+    if (given := envelope_from(arguments)) is None:
+        return None
+    asked = [*groupings, *(grouping for grouping, _ in arguments.where)]
+    keep = dict.fromkeys([*given.keep, *(grouping.field for grouping in asked if grouping.is_meta)])
+    return Envelope(given.body, given.key, given.time, given.status, given.error, keep)
 
 
 def _time(text: str) -> datetime:

@@ -11,9 +11,10 @@ from typing import Any
 from streamfold._extras import require
 from streamfold.cli.census import Census, others_name, take_census
 from streamfold.cli.contents import PLAIN_RECORDS, with_advice
+from streamfold.cli.envelope import add_envelope_arguments, envelope_options
 from streamfold.cli.files import add_path_arguments, paths_in, pieces_of, suffix_of, written_whole
 from streamfold.cli.grouping import CHOICES, grouping_by
-from streamfold.cli.selection import Selection, add_selection_arguments, where_option
+from streamfold.cli.selection import Selection, add_selection_arguments, envelope_keeping, where_option
 from streamfold.cli.tally import Tally, share_of
 from streamfold.cli.terminal import as_json, complain, console, counted, one_line
 
@@ -32,6 +33,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--plot", metavar="FILE", help="also draw outcomes and speeds, to .png, .svg or .pdf")
     add_path_arguments(parser)
     add_selection_arguments(parser)
+    add_envelope_arguments(parser)
 
 
 def _percent(text: str) -> Fraction:
@@ -50,7 +52,9 @@ def run(arguments: Namespace) -> int:
             suffix = suffix_of(arguments.plot, (".png", ".svg", ".pdf"))
             require("matplotlib")
             picture = stack.enter_context(written_whole(arguments.plot, paths))
-        census = take_census(pieces_of(paths, arguments.threads), arguments.by or grouping_by("model"), selection)
+        grouping = arguments.by or grouping_by("model")
+        pieces = pieces_of(paths, arguments.threads, envelope_keeping(arguments, grouping))
+        census = take_census(paths, pieces, grouping, selection)
         if len(census.apart) == len(paths):
             raise ValueError(_no_response(census.apart))
         if arguments.plot:
@@ -60,7 +64,7 @@ def run(arguments: Namespace) -> int:
     if arguments.json:
         print(as_json(_document(census, len(paths)), 2))
     else:
-        _print(census, [*arguments.paths, *selection.as_options()])
+        _print(census, [*arguments.paths, *envelope_options(arguments), *selection.as_options()])
     selection.report_untimed()
     if arguments.fail_over is None:
         return 0
