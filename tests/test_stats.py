@@ -118,6 +118,13 @@ def test_a_window_without_responses_is_no_failure(run, day):
     assert run("stats", day, "--until", "2026-01-01", "--fail-over", "0") == (0, "No response matches.\n", "")
 
 
+def test_costs_add_up_exactly(run, stats, tmp_path):
+    (path := tmp_path / "log").write_text(chat(1, cost=0.1) + chat(2, cost=0.2) + chat(3, model="free"))
+    document = stats(path)
+    assert [row["cost"] for row in [*document["models"], document["total"]]] == [0.3, None, 0.3]
+    assert "0.300000" in run("stats", path)[1]
+
+
 def test_files_without_a_response_are_listed_apart(run, stats, tmp_path):
     files = {
         "app.log": ndjson({"user": 1}, {"error": "timeout"}),

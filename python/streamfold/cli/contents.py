@@ -12,7 +12,7 @@ _EMPTY = "it is empty"
 PLAIN_RECORDS = "its records are no model's responses"
 _NO_RECORDS = "it holds no JSON record or event"
 _ADVICE = "To validate plain records, use `streamfold check`; for a table of them, `streamfold convert --records`."
-_VAGUE = ("unreadable_body", "stray_text", "invalid_json", "invalid_utf8")
+_VAGUE = ("unreadable_body", "stray_text", "invalid_json", "invalid_utf8", "not_an_object")
 """Any file of another kind has these problems. Others, such as `packed_input`, name the cause."""
 
 
