@@ -138,7 +138,7 @@ def test_too_many_fields_are_text_and_too_many_columns_are_refused(sf, log, monk
 def test_short_lines_in_a_wide_table_come_in_small_batches(log):
     path = log({f"k{n}": n for n in range(2000)}, *[b"{}\n"] * 5000)
     sizes = [len(batch) for batch in pa.RecordBatchReader.from_stream(streamfold.scan_ndjson(path))]
-    assert (sum(sizes), max(sizes) < 1100) == (5001, True)
+    assert (sum(sizes), max(sizes) < 2200) == (5001, True)
 
 
 FITS = {

@@ -18,10 +18,10 @@ pub fn trim(mut bytes: &[u8]) -> &[u8] {
 /// Appends the string whose validated content is the first `length` of `bytes`.
 #[inline(always)]
 pub fn append(bytes: &[u8], length: usize, flags: u8, out: &mut Vec<u8>) {
-    match bytes.first_chunk::<16>() {
+    match bytes.first_chunk::<32>() {
         _ if flags & ESCAPED != 0 => unescape(&bytes[..length], out),
         // A copy of fixed size has no branch on the token's length to mispredict.
-        Some(block) if length <= 16 => {
+        Some(block) if length <= 32 => {
             let end = out.len() + length;
             out.extend_from_slice(block);
             out.truncate(end);
@@ -57,12 +57,12 @@ pub fn clean(bytes: &[u8]) -> Cow<'_, str> {
 
 /// Makes valid UTF-8 of decoded strings that lie end to end. No byte moves, as U+FFFD is as long as a surrogate.
 pub fn replace_surrogates(bytes: &mut [u8]) {
-    if validated(bytes).is_none() {
-        for at in 0..bytes.len() {
-            if surrogate(&bytes[at..]).is_some() {
-                char::REPLACEMENT_CHARACTER.encode_utf8(&mut bytes[at..]);
-            }
-        }
+    let mut at = 0;
+    while let Some(found) = memchr::memchr(0xED, &bytes[at..]) {
+        // Korean has many such bytes, so after the first it is quicker to ask for the next fault.
+        let Err(fault) = simdutf8::compat::from_utf8(&bytes[at + found..]) else { return };
+        at += found + fault.valid_up_to();
+        at += char::REPLACEMENT_CHARACTER.encode_utf8(&mut bytes[at..]).len();
     }
 }
 

@@ -60,6 +60,11 @@ const POWERS: [i64; 16] = {
     powers
 };
 
+#[inline(never)]
+fn long_integer(digits: &[u8]) -> Option<i64> {
+    str::from_utf8(digits).ok()?.parse().ok()
+}
+
 impl<'a> Token<'a> {
     #[inline(always)]
     pub fn kind(self) -> Kind {
@@ -122,7 +127,7 @@ impl<'a> Token<'a> {
         let size = match self.len - sign {
             _ if self.flags & FLOAT != 0 => return None,
             count @ ..=16 => self.digits(sign, count),
-            _ => str::from_utf8(&self.raw()[sign..]).ok()?.parse().ok()?,
+            _ => long_integer(&self.raw()[sign..])?,
         };
         Some(size * (1 - 2 * sign as i64))
     }

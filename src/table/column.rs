@@ -90,12 +90,22 @@ impl Column {
 
     #[inline(always)]
     pub fn push_null(&mut self) {
-        let row = self.rows();
-        if self.nulls.len() <= row / 64 {
-            self.nulls.resize(self.cells.capacity() / 64 + 1, 0);
+        self.pad_to(self.rows() + 1);
+    }
+
+    /// Adds nulls until there are that many rows.
+    #[inline(never)]
+    pub fn pad_to(&mut self, rows: usize) {
+        let mut row = self.rows();
+        self.cells.resize(rows + 1, self.last_cell());
+        while row < rows {
+            if self.nulls.len() <= row / 64 {
+                self.nulls.resize(self.cells.capacity() / 64 + 1, 0);
+            }
+            let count = (rows - row).min(64 - row % 64);
+            self.nulls[row / 64] |= u64::MAX >> (64 - count) << (row % 64);
+            row += count;
         }
-        self.nulls[row / 64] |= 1 << (row % 64);
-        self.cells.push(self.last_cell());
     }
 
     #[inline(always)]

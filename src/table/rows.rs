@@ -4,12 +4,12 @@ use std::ops::Range;
 
 use hashlink::LinkedHashMap;
 
-use super::column::{Column, Type};
+use super::column::{Column, Type, integer};
 use super::reader::Sink;
 use crate::json::{HoleId, Json, Kind, NodeId, Parsed, Picks, Token, items};
 
 /// Nulls take room too, so a few short lines can fill a wide table.
-const MAX_CELLS: usize = 1 << 21;
+const MAX_CELLS: usize = 1 << 22;
 
 /// A column's type, with the key under which its struct holds it.
 #[derive(Clone)]
@@ -23,6 +23,9 @@ pub struct Schema {
 /// How a column hangs together with others. They are known by their place in `Rows::columns`.
 struct Nesting {
     kind: Type,
+    /// Whether it has a cell for each record, being in no list. Such a column gets its nulls only when it next
+    /// gets a value, so that a key which a record lacks costs nothing.
+    is_by_record: bool,
     children: Range<usize>,
     /// Each child's place among the children.
     by_key: LinkedHashMap<Vec<u8>, usize>,
@@ -36,6 +39,9 @@ enum Source {
     Items(u32),
     Node(NodeId),
     Hole(HoleId),
+    /// The commonest holes, whose kind of value is known to suit their column.
+    String(HoleId),
+    Int(HoleId),
     /// A hole whose column is a list or a struct.
     Nested(HoleId),
 }
@@ -43,6 +49,7 @@ enum Source {
 #[derive(Clone, Copy)]
 pub struct Step {
     column: u32,
+    is_by_record: bool,
     source: Source,
 }
 
@@ -55,14 +62,21 @@ struct Planner {
 impl Planner {
     /// Adds the steps that put a node into a column. `None` if it does not fit.
     fn plan(&mut self, json: &Json, node: Option<NodeId>, column: usize, steps: &mut Vec<Step>) -> Option<()> {
-        let (kind, children) = (self.nestings[column].kind, self.nestings[column].children.clone());
-        let mut add = |source| steps.push(Step { column: column as u32, source });
+        let Nesting { kind, is_by_record, ref children, .. } = self.nestings[column];
+        let children = children.clone();
+        let mut add = |source| steps.push(Step { column: column as u32, is_by_record, source });
         let Some(node) = node.filter(|&node| json.is_hole(node) || json.kind(node) != Kind::Null) else {
+            if is_by_record {
+                return Some(());
+            }
             add(Source::Null);
             return children.filter(|_| kind == Type::Struct).try_for_each(|child| self.plan(json, None, child, steps));
         };
         match (kind, json.kind(node)) {
             (Type::List | Type::Struct, _) if json.is_hole(node) => add(Source::Nested(json.hole_of(node))),
+            _ if json.takes_any(node) => add(Source::Hole(json.hole_of(node))),
+            (Type::String, Kind::String) if json.varies(node) => add(Source::String(json.hole_of(node))),
+            (Type::Int, Kind::Number) if json.varies(node) => add(Source::Int(json.hole_of(node))),
             _ if json.is_hole(node) => add(Source::Hole(json.hole_of(node))),
             (Type::List, Kind::Array) => {
                 add(Source::Items(json.children(node).count() as u32));
@@ -95,7 +109,8 @@ pub struct Rows {
     /// Whether the first path leads to the record itself, which must then be an object.
     is_whole: bool,
     count: usize,
-    cell_count: usize,
+    /// How many steps have been run, which lists can make far more than records times columns.
+    step_count: usize,
     /// Kept for their allocations.
     spare_steps: Vec<Vec<Step>>,
     parsed: Parsed,
@@ -104,19 +119,19 @@ pub struct Rows {
 impl Rows {
     /// One schema for each path.
     pub fn new(schemas: &[Schema], is_whole: bool) -> Self {
-        let (mut all, mut nestings) = (Vec::from_iter(schemas), Vec::new());
-        while let Some(&Schema { kind, ref children, .. }) = all.get(nestings.len()).copied() {
+        let (mut all, mut nestings) = (Vec::from_iter(schemas.iter().map(|schema| (schema, true))), Vec::new());
+        while let Some(&(&Schema { kind, ref children, .. }, is_by_record)) = all.get(nestings.len()) {
             let by_key = children.iter().map(|child| child.key.clone()).zip(0..).collect();
-            nestings.push(Nesting { kind, children: all.len()..all.len() + children.len(), by_key });
-            all.extend(children);
+            nestings.push(Nesting { kind, is_by_record, children: all.len()..all.len() + children.len(), by_key });
+            all.extend(children.iter().map(|child| (child, is_by_record && kind == Type::Struct)));
         }
         Self {
-            columns: all.iter().map(|schema| Column::new(schema.kind)).collect(),
+            columns: all.iter().map(|(schema, _)| Column::new(schema.kind)).collect(),
             planner: Planner { nestings, fields: Vec::new() },
             path_count: schemas.len(),
             is_whole,
             count: 0,
-            cell_count: 0,
+            step_count: 0,
             spare_steps: Vec::new(),
             parsed: Parsed::default(),
         }
@@ -124,7 +139,10 @@ impl Rows {
 
     /// Gives up the rows: their number, and for each path what `build` makes of a column and of its children.
     pub fn take<T>(&mut self, build: &impl Fn(Column, Vec<T>) -> T) -> (usize, Vec<T>) {
-        self.cell_count = 0;
+        for (column, nesting) in self.columns.iter_mut().zip(&self.planner.nestings) {
+            column.pad_to(if nesting.is_by_record { self.count } else { column.rows() });
+        }
+        self.step_count = 0;
         (std::mem::take(&mut self.count), self.take_columns(0..self.path_count, build))
     }
 
@@ -138,14 +156,19 @@ impl Rows {
 
     #[inline(always)]
     fn run(&mut self, json: &Json, steps: &[Step]) -> Option<()> {
-        self.cell_count += steps.len();
+        self.step_count += steps.len();
         for step in steps {
             let column = &mut self.columns[step.column as usize];
+            if (column.rows() < self.count) & step.is_by_record {
+                column.pad_to(self.count);
+            }
             match step.source {
                 Source::Null => column.push_null(),
                 Source::Cell(cell) => column.cells.push(cell),
                 Source::Items(count) => column.cells.push(column.last_cell() + u64::from(count)),
                 Source::Node(node) => column.push(json.token(node))?,
+                Source::String(hole) => column.push_string(json.filling(hole)),
+                Source::Int(hole) => column.cells.push(integer(json.filling(hole))? as u64),
                 Source::Hole(hole) => column.push(json.filling(hole))?,
                 Source::Nested(hole) => self.add_nested(json.filling(hole), step.column as usize)?,
             }
@@ -230,6 +253,6 @@ impl Sink for Rows {
 
     #[inline(always)]
     fn is_full(&self) -> bool {
-        self.cell_count >= MAX_CELLS
+        self.step_count + self.count * self.columns.len() >= MAX_CELLS
     }
 }

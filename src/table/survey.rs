@@ -42,19 +42,20 @@ pub struct Shape {
 
 #[inline(always)]
 fn seen_in(token: Token) -> u16 {
-    match token.kind() {
-        Kind::Number if token.raw().len() > MAX_SMALL_INTEGER && token.flags() & FLOAT == 0 => {
-            let huge = if integer(token).is_none() { seen::HUGE } else { 0 };
-            seen::INT | huge | if exact_float(token).is_none() { seen::INEXACT } else { 0 }
-        }
-        Kind::Number if token.flags() & FLOAT == 0 => seen::INT,
-        Kind::Number => seen::FLOAT,
-        Kind::String => seen::STRING,
-        Kind::True | Kind::False => seen::BOOL,
+    #[inline(never)]
+    fn limits_passed(token: Token) -> u16 {
+        (u16::from(integer(token).is_none()) * seen::HUGE) | (u16::from(exact_float(token).is_none()) * seen::INEXACT)
+    }
+    let kind = match token.kind() {
         Kind::Null => seen::NULL,
+        Kind::True | Kind::False => seen::BOOL,
+        Kind::Number => seen::INT,
+        Kind::String => seen::STRING,
         Kind::Array => seen::LIST,
         Kind::Object => seen::OBJECT,
-    }
+    };
+    let kind = if (kind == seen::INT) & (token.flags() & FLOAT != 0) { seen::FLOAT } else { kind };
+    if (kind == seen::INT) & (token.raw().len() > MAX_SMALL_INTEGER) { kind | limits_passed(token) } else { kind }
 }
 
 /// The holes to look at, each with its shape.
@@ -201,7 +202,11 @@ impl Sink for Survey {
             return false;
         }
         match &picks.steps {
-            Some(watched) => watched.iter().for_each(|&(hole, shape)| self.note_token(json.filling(hole), shape)),
+            Some(watched) => {
+                for &(hole, shape) in watched {
+                    self.note_token(json.filling(hole), shape);
+                }
+            }
             None => picks.steps = Some(self.note_all(json, &picks.nodes)),
         }
         true

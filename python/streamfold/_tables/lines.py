@@ -17,7 +17,7 @@ from streamfold._tables import workers
 from streamfold._tables.schema import Request, Schema
 from streamfold._tables.stretches import File, Stretch, blocks_in, stretches_of
 
-STEP_BYTES = 4 * 2**20
+STEP_BYTES = 8 * 2**20
 """How much of a plain file one job reads."""
 MAX_PIECE_BYTES = 16 * 2**20
 _MAX_PIECE_FAULTS = 1000

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Literal, NamedTuple, get_args
+from typing import NamedTuple
 
 from streamfold._engine.tables import MAX_COLUMNS, MAX_KEYS, RECORD, Column, Seen, Shape
 from streamfold._fields import Field, FieldPath, path_of, paths_of
 from streamfold._json import clean
 from streamfold._problems import error_for
 
-ColumnType = Literal["string", "int", "float", "bool", "timestamp", "json"]
-Types = Mapping[str, ColumnType] | Mapping[Field, ColumnType]
+Types = Mapping[str, str] | Mapping[Field, str]
+TYPES = ("string", "int", "float", "bool", "timestamp", "json")
 
 MAX_FIELDS = 100_000
 """In a whole table, nested ones included. Past it, the largest column becomes JSON text."""
@@ -46,8 +46,8 @@ class Request(NamedTuple):
 def request_for(columns: Iterable[Field] | None, types: Types | None) -> Request:
     typed = {path_of(field): kind for field, kind in (types or {}).items()}
     for path, kind in typed.items():
-        if kind not in get_args(ColumnType):
-            raise ValueError(f"{kind!r} is no type for {str(path)!r}; choose from: {', '.join(get_args(ColumnType))}")
+        if kind not in TYPES:
+            raise ValueError(f"{kind!r} is no type for {str(path)!r}; choose from: {', '.join(TYPES)}")
     if columns is None:
         return Request([RECORD, *typed], [None, *typed.values()])
     paths, by_name = paths_of(columns), {str(path): kind for path, kind in typed.items()}
