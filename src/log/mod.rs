@@ -1,4 +1,4 @@
-//! The responses of a log. `python/streamfold/reference/log/__init__.py` lists the rules.
+//! The responses of a log. `python/streamfold/reference/log/routing.py` lists the rules.
 
 mod cuts;
 mod envelope;
@@ -10,10 +10,8 @@ mod state;
 mod strays;
 mod stream;
 mod streams;
-mod streams_reader;
 
 pub use cuts::{LookedFor, OpenAtCut};
 pub use envelope::{Envelope, Unit};
 pub use reader::LogReader;
 pub use state::Log;
-pub use streams_reader::StreamsReader;

@@ -1,23 +1,33 @@
 //! Reads the responses of a log from bytes.
 
-use super::Log;
+use std::sync::Arc;
+
+use super::envelope::Envelope;
+use super::streams::Streams;
 use crate::framing::Step;
 use crate::records::{Noise, NoiseReader, RecordFinder, Sink};
 use crate::response::Fold;
 
 pub struct LogReader {
     pub finder: RecordFinder,
-    pub log: Log,
+    pub log: Streams,
 }
 
 impl LogReader {
     /// `limit` is the most input that one response may have.
     pub fn new(finder: RecordFinder, limit: u64) -> Self {
-        Self { finder, log: Log::new(limit) }
+        Self::with_envelopes(finder, limit, Arc::default())
+    }
+
+    pub fn with_envelopes(finder: RecordFinder, limit: u64, envelopes: Arc<[Envelope]>) -> Self {
+        Self { log: Streams::new(envelopes, finder.limit, limit), finder }
     }
 
     pub fn step(&mut self, data: &[u8], last: bool, noise_reader: &mut dyn NoiseReader) -> Step<Box<Fold>> {
         let used = self.finder.step(data, last, noise_reader, &mut self.log);
+        if last && used == data.len() {
+            self.log.end_input(noise_reader);
+        }
         (used, if self.log.pauses { self.log.ready.pop_front() } else { None })
     }
 
