@@ -78,6 +78,11 @@ def _google(url, is_async):
     return client, (client.aio if is_async else client).models
 
 
+def _cohere(url, is_async):
+    module = import_module("cohere")
+    return (module.AsyncClientV2 if is_async else module.ClientV2)("dummy", base_url=url, max_retries=0)
+
+
 def _litellm(url, is_async):
     module = import_module("litellm")
     module.telemetry, module.suppress_debug_info = False, True
@@ -149,6 +154,7 @@ WAYS = {
     "google": Way(
         "google.genai", _google, lambda it, model: it[1].generate_content_stream(model=model, contents="Hi"), "gemini"
     ),
+    "cohere": Way("cohere", _cohere, lambda it, model: it.chat_stream(model=model, messages=HELLO), "cohere", True),
     "litellm over openai": Way("litellm", _litellm, lambda ask, model: ask(f"openai/{model}"), "openai-chat"),
     "litellm over anthropic": Way("litellm", _litellm, lambda ask, model: ask(f"anthropic/{model}"), "anthropic"),
     "litellm over gemini": Way("litellm", _litellm, lambda ask, model: ask(f"gemini/{model}"), "gemini"),

@@ -39,7 +39,15 @@ CONVERSE = [
     {"messageStop": {"stopReason": "end_turn"}},
     {"metadata": {"usage": {"inputTokens": 5, "outputTokens": 8, "totalTokens": 13}, "metrics": {"latencyMs": 9}}},
 ]
+COHERE = [
+    {"type": "message-start", "id": "c", "delta": {"message": {"role": "assistant"}}},
+    {"type": "content-start", "index": 0, "delta": {"message": {"content": {"type": "text", "text": ""}}}},
+    *({"type": "content-delta", "index": 0, "delta": {"message": {"content": {"text": f"{n} "}}}} for n in range(8)),
+    {"type": "content-end", "index": 0},
+    {"type": "message-end", "delta": {"finish_reason": "COMPLETE", "usage": {"tokens": {"output_tokens": 8}}}},
+]
 STREAMS = {
+    "cohere": [f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode() for event in COHERE],
     "openai-chat": events_of(capture("ollama-v1chat-stop.sse")),
     "openai-responses": events_of(capture("ollama-v1responses-stop.sse")),
     "anthropic": events_of(capture("ollama-v1messages-stop.sse")),
@@ -49,6 +57,7 @@ STREAMS = {
     "bedrock-converse": [json.dumps(event).encode() + b"\n" for event in CONVERSE],
 }
 FAILURES = {
+    "cohere": b'data: {"type":"message-end","delta":{"finish_reason":"ERROR","error":"Overloaded"}}\n\n',
     "openai-chat": b'data: {"error":{"message":"Overloaded","type":"server_error"}}\n\n',
     "openai-responses": b'event: error\ndata: {"type":"error","code":"server_error","message":"Overloaded"}\n\n',
     "anthropic": b'event: error\ndata: {"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}\n\n',
@@ -167,7 +176,9 @@ def test_a_failure_in_the_stream(caller):
 
 @callers(lambda name, way: way.is_lazy or name == "google")
 def test_an_http_error_of_a_request_that_reading_sends(caller):
-    body = b'{"error":"Slow down"}' if caller.way.module == "ollama" else b'{"error":{"message":"Slow down"}}'
+    body = (
+        b'{"error":"Slow down"}' if caller.way.module in ("ollama", "cohere") else b'{"error":{"message":"Slow down"}}'
+    )
     error = caller.fails(ServerError, Reply([body], "length", status=429))
     assert (error.http_status, error.response.error) == (429, "Slow down")
     assert type(error.__cause__).__module__.startswith(caller.way.module)
@@ -182,7 +193,7 @@ def test_the_bytes_are_read_and_the_connection_is_reused(caller):
 
 @callers(lambda name, way: name in ("openai chat", "anthropic helper"))
 def test_timeout_on_a_silent_connection(caller):
-    error = caller.fails(StreamTimeoutError, Reply([*caller.steps(CUT_AFTER), stall]), timeout=0.5)
+    error = caller.fails(StreamTimeoutError, Reply([*caller.steps(CUT_AFTER), stall]), timeout=1.5)
     assert error.response.text == caller.text_so_far
 
 

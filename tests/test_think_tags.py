@@ -95,3 +95,4 @@ def test_the_server_gets_back_what_it_sent(sf):
     response = sf.collect(stream_of("<think>a</think>b"), think_tags=True)
     for one in (response, pickle.loads(pickle.dumps(response))):
         assert (one, one.text, one.to_messages()[0]["content"]) == (response, "b", "<think>a</think>b")
+        assert one.to_body()["choices"][0]["message"]["content"] == "<think>a</think>b"

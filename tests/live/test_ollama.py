@@ -1,5 +1,7 @@
 """A real Ollama with a real model, on loopback. `make test-live` installs both."""
 
+import asyncio
+import inspect
 import os
 import shutil
 import socket
@@ -9,13 +11,16 @@ from pathlib import Path
 
 import pytest
 
+import streamfold
+from examples import chat_with_tools
+from sdks import WAYS, on_loopback_only
 from streamfold import ServerError, TruncatedError
 
 httpx = pytest.importorskip("httpx")
 pytestmark = pytest.mark.live
 
 HERE = Path(__file__).parent
-HOME = HERE.parents[1] / ".live"
+HOME = (HERE.parents[1] / ".live").resolve()
 HELLO = [{"role": "user", "content": "Say hello."}]
 WEATHER = [{"role": "user", "content": "Weather in Paris?"}]
 CITY = {"type": "object", "properties": {"city": {"type": "string"}}}
@@ -72,19 +77,13 @@ def ask(sf, client, name, **fields):
 
 @pytest.mark.parametrize("name", ENDPOINTS)
 def test_every_endpoint_streamed_and_not(sf, client, name):
+    # An answer may differ once its prompt is cached.
+    ask(sf, client, name)
     streamed, whole = ask(sf, client, name), ask(sf, client, name, stream=False)
     assert (streamed.format, whole.format, streamed.model) == (name, name, "smol")
     assert streamed.text == whole.text != ""
     assert streamed.record_count > whole.record_count == 1
     assert whole.usage.completion_tokens > 0
-
-
-def result_of(name, call):
-    if name == "openai-responses":
-        return {"type": "function_call_output", "call_id": call.id, "output": "Sunny"}
-    if name == "anthropic":
-        return {"role": "user", "content": [{"type": "tool_result", "tool_use_id": call.id, "content": "Sunny"}]}
-    return {"role": "tool", "tool_call_id": call.id, "content": "Sunny"}
 
 
 @pytest.mark.parametrize("name", TOOLS)
@@ -95,7 +94,13 @@ def test_the_server_accepts_its_tool_call_back(sf, client, name):
     first = ask(sf, client, name, **fields, **{history: WEATHER})
     call = first.tool_calls[0]
     assert (first.finish_reason, call.name, call.arguments) == ("tool_calls", "get_weather", {"city": "Paris"})
-    second = ask(sf, client, name, **fields, **{history: [*WEATHER, *first.to_messages(), result_of(name, call)]})
+    second = ask(
+        sf,
+        client,
+        name,
+        **fields,
+        **{history: [*WEATHER, *first.to_messages(results=["Sunny"] * len(first.tool_calls))]},
+    )
     assert second.status == "complete"
 
 
@@ -111,3 +116,60 @@ def test_an_unknown_model(sf, client, name):
     with pytest.raises(ServerError, match="not found") as caught:
         ask(sf, client, name, model="absent")
     assert caught.value.http_status == 404
+
+
+SDK_WAYS = [name for name in WAYS if name.startswith(("openai", "anthropic", "ollama")) and "bedrock" not in name]
+
+
+@pytest.fixture
+def url(client):
+    address = str(client.base_url).rstrip("/")
+    with on_loopback_only(address):
+        yield address
+
+
+@pytest.mark.parametrize("is_async", [False, True], ids=["sync", "async"])
+@pytest.mark.parametrize("name", SDK_WAYS)
+def test_every_sdks_stream(url, name, is_async):
+    async def read():
+        sdk = way.connect(url, is_async)
+        source = way.ask(sdk, "smol")
+        stream = streamfold.stream(await source if inspect.isawaitable(source) else source, timeout=120)
+        deltas = [delta async for delta in stream] if is_async else list(stream)
+        return deltas, stream.response
+
+    way = WAYS[name]
+    pytest.importorskip(way.module)
+    deltas, response = asyncio.run(read())
+    assert (response.status, response.format, response.model) == ("complete", way.format, "smol")
+    assert "".join(delta.text for delta in deltas) == response.text != ""
+
+
+@pytest.mark.parametrize("sdk", ["ollama", "openai", "anthropic"])
+def test_a_cut_off_through_an_sdk(url, sdk):
+    module = pytest.importorskip(sdk)
+    messages = [{"role": "user", "content": "Go on"}, {"role": "assistant", "content": " a" * 60}]
+    request = {"model": "smol", "messages": messages, "stream": True}
+    if sdk == "ollama":
+        source = module.Client().chat(**request)
+    elif sdk == "openai":
+        source = module.OpenAI().chat.completions.create(**request, temperature=0)
+    else:
+        source = module.Anthropic().messages.create(**request, max_tokens=80)
+    with pytest.raises(TruncatedError) as caught:
+        streamfold.collect(source, timeout=120)
+    assert caught.value.response.text.endswith(" a" * 20)
+
+
+def test_an_unknown_model_through_the_ollama_sdk(url):
+    with pytest.raises(ServerError, match="HTTP 404: model 'absent' not found"):
+        streamfold.collect(pytest.importorskip("ollama").Client().chat("absent", HELLO, stream=True))
+
+
+@pytest.mark.parametrize("sdk", chat_with_tools.SDKS)
+def test_the_example(url, sdk, monkeypatch):
+    pytest.importorskip(sdk)
+    # This tiny model answers a result with another call, which Ollama cannot parse.
+    monkeypatch.setattr(chat_with_tools, "MAX_TURNS", 1)
+    messages = chat_with_tools.chat(chat_with_tools.SDKS[sdk]("smol-tools"), "Weather in Paris?")
+    assert "Sunny in Paris" in str(messages[2])

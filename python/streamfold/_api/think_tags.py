@@ -10,6 +10,7 @@ from typing import Any, Literal, cast
 from streamfold._engine.decoder import Decoder
 from streamfold._engine.noise import Noise
 from streamfold._response import Response
+from streamfold._response.answer import Answer
 from streamfold._response.state import State
 from streamfold._types import Delta
 
@@ -108,8 +109,8 @@ class _MovedResponse(Response):
         super().__init__(cast(State, _MovedState(sent._state)))
         self._sent = sent
 
-    def to_messages(self, *arguments: Any, **options: Any) -> list[dict[str, Any]]:
-        return self._sent.to_messages(*arguments, **options)
+    def _answers(self) -> list[Answer]:
+        return self._sent._answers()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _MovedResponse, (self._sent,)

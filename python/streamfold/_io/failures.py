@@ -82,7 +82,8 @@ def _first(value: object, *names: str) -> Any:
     return next(filter(None, (getattr(value, name, None) for name in names)), None)
 
 
-def _report(status: object, said: object) -> Report:
+def _report(status: object, said: Any) -> Report:
     # Some SDKs keep the whole body, and others only its `error`.
+    said = said.model_dump(exclude_none=True) if hasattr(said, "model_dump") else said
     fault = said.get("error") or said if isinstance(said, dict) else str(said)
     return Report(status if isinstance(status, int) and status >= 300 else None, {"error": fault or "unknown"})

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 from streamfold._engine.noise import Noise
 from streamfold._io import files, opening
 from streamfold._io.body import Body
-from streamfold._io.local import QuietFile as QuietFile
 from streamfold._io.objects import as_chunk
 
 if TYPE_CHECKING:
