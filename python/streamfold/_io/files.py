@@ -20,6 +20,8 @@ _PACKED_BYTES = 16 * 1024
 """What a decompressor gets at once. It copies what is left of that at the end of each member of a file."""
 _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _MARKS = (*COMPRESSIONS, *_UTF16_MARKS)
+_USUAL_STARTS = (b'{"', b"data: ", b"event: ")
+"""Known at a glance, since matching the patterns below would add a tenth to a short response's time."""
 
 _YAML_PREAMBLE = rb"(?:\xef\xbb\xbf)?(?:(?:---|\#[^\n]*|version: [^\n]*|)\r?\n){0,20}"
 _REFUSED = {
@@ -52,7 +54,7 @@ def as_bytes(chunk: Any) -> bytes:
 
 def is_plain(start: bytes) -> bool:
     """Whether `decoded` leaves input that starts so as it is."""
-    return not start.startswith(_MARKS) and not _match_refused(start)
+    return start.startswith(_USUAL_STARTS) or not (start.startswith(_MARKS) or _match_refused(start))
 
 
 def refusal(start: bytes) -> Noise | None:
