@@ -49,9 +49,7 @@ class _Tallies(dict[str | None, Tally]):
     def __missing__(self, name: str | None) -> Tally:
         by, _, period = self._grouping
         if period and len(self) >= MAX_PERIODS:
-            raise ValueError(
-                f"there are over {MAX_PERIODS:,} {by}s; choose a longer period, or use --since and --until"
-            )
+            raise ValueError(f"there are over {MAX_PERIODS:,} {by}s; choose a longer period, or use --since")
         if not period and by != "path" and len(self) >= MAX_NAMES:
             name = others_name(self._grouping)
         if name not in self:
@@ -63,7 +61,7 @@ def take_census(paths: list[str], pieces: Iterable[FileRows], grouping: Grouping
     tallies, log_of = _Tallies(grouping), log_names(paths)
     logs = {log: Contents() for log in log_of.values()}
     # Responses without a format count only if their log turns out to hold a model's, so they wait here.
-    waiting = Counter[tuple[str, str | None, str, frozenset[str]]]()
+    waiting = Counter[tuple[str, Tally, str, frozenset[str]]]()
     name_of, takes_all = grouping.name_of, selection.takes_all
     for piece in pieces:
         path, contents = piece.path, logs[log_of[piece.path]]
@@ -72,18 +70,18 @@ def take_census(paths: list[str], pieces: Iterable[FileRows], grouping: Grouping
                 contents.add(response)
             if not (takes_all or selection.takes(path, response)):
                 continue
+            tally = tallies[name_of(path, response)]
             if contents.has_format:
-                tallies[name_of(path, response)].add(response)
+                tally.add(response)
             else:
-                waiting[path, name_of(path, response), outcome_of(response), frozenset(faults_of(response))] += 1
+                waiting[path, tally, outcome_of(response), frozenset(faults_of(response))] += 1
     apart = {path: reason for path, log in sorted(log_of.items()) if (reason := logs[log].why_no_response)}
-    for (path, name, outcome, faults), times in waiting.items():
+    for (path, tally, outcome, faults), times in waiting.items():
         if path not in apart:
-            tallies[name].count(outcome, faults, times)
+            tally.count(outcome, faults, times)
     total = Tally()
     for tally in tallies.values():
         total.merge(tally)
-    rows = sorted(map(Row._make, tallies.items()), key=lambda row: (row.name is None, row.name))
-    return Census(
-        grouping, rows if grouping.period else sorted(rows, key=lambda row: -row.tally.responses), total, apart
-    )
+    rows = [Row(name, tally) for name, tally in tallies.items() if tally.responses]
+    rows.sort(key=lambda row: (0 if grouping.period else -row.tally.responses, row.name is None, row.name))
+    return Census(grouping, rows, total, apart)
