@@ -119,10 +119,9 @@ class Recording:
 
     def close(self) -> None:
         """Mark the end of the reply, and raise what writing has met and has not been raised yet."""
-        if not self._is_closed:
-            with suppress(ValueError):  # the recorder has been closed first
-                self._write(',"end":true')
-            self._is_closed = True
+        with suppress(ValueError):  # the recorder has been closed first
+            self._write(',"end":true')
+        self._is_closed = True
         self._raise_failure()
 
     def __enter__(self) -> Recording:
@@ -132,6 +131,8 @@ class Recording:
         self.close()
 
     def _write(self, fields: str) -> None:
+        if self._is_closed:
+            return
         line = f'{self._start}{self._count},"time":{self._epoch + time.perf_counter():.6f}{fields}}}\n'
         self._count += 1
         try:

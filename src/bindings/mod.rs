@@ -10,6 +10,7 @@ mod part;
 mod paths;
 mod records;
 mod response;
+mod rows;
 mod shared;
 mod state;
 mod table;
@@ -25,11 +26,11 @@ mod _native {
     #[pymodule_export]
     use super::decoder::Decoder;
     #[pymodule_export]
-    use super::part::{LogPart, Rows};
-    #[pymodule_export]
     use super::records::records;
     #[pymodule_export]
     use super::table::{columns, fits, survey};
     #[pymodule_export]
     use super::{log::log, response::response};
+    #[pymodule_export]
+    use super::{part::LogPart, rows::Rows};
 }

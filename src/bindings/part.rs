@@ -4,10 +4,9 @@ use std::collections::HashMap;
 
 use pyo3::prelude::*;
 
-use super::arrow::responses::{Batch, Table};
 use super::log::Responses;
 use super::noise::extract_noise;
-use super::state;
+use super::rows::Rows;
 use crate::framing::{Carry, Position};
 use crate::response::Fold;
 
@@ -67,12 +66,13 @@ impl LogPart {
         Ok(())
     }
 
-    /// The responses that have ended, less any from `before` on, with `lines_before` added to their lines.
-    fn take(&mut self, lines_before: u64, before: Option<u64>) -> Rows {
-        let mut folds = Vec::from(std::mem::take(&mut self.responses.reader.log.ready));
-        folds.retain(|fold| before.zip(fold.position()).is_none_or(|(end, at)| at.offset < end));
-        folds.iter_mut().for_each(|fold| fold.move_down(lines_before));
-        Rows(folds)
+    /// The responses that have ended. Those that begin at `before` or later stay.
+    fn take(&mut self, before: Option<u64>) -> Rows {
+        let ready = &mut self.responses.reader.log.ready;
+        let is_earlier = |fold: &Fold| before.zip(fold.position()).is_none_or(|(end, at)| at.offset < end);
+        let (earlier, later): (Vec<_>, _) = ready.drain(..).partition(|fold| is_earlier(fold));
+        ready.extend(later);
+        earlier.into_iter().collect()
     }
 
     fn has_met_envelope(&self) -> bool {
@@ -99,40 +99,5 @@ impl LogPart {
         log.looked_for.as_ref().map(|looked_for| {
             (log.ends(), looked_for.openings.clone(), looked_for.reaches_back, looked_for.earliest_window)
         })
-    }
-}
-
-#[pyclass(module = "streamfold._native")]
-#[expect(clippy::vec_box, reason = "a fold is large, and each moves on into a Python object")]
-pub struct Rows(Vec<Box<Fold>>);
-
-#[pymethods]
-impl Rows {
-    fn __len__(&self) -> usize {
-        self.0.len()
-    }
-
-    /// Gives up the rows that begin at `offset` or later, placed in a file that starts there, after that many lines.
-    fn split_off(&mut self, offset: u64, lines: u64) -> Self {
-        let is_later = |fold: &mut Box<Fold>| fold.position().is_some_and(|at| at.offset >= offset);
-        let mut later: Vec<_> = self.0.extract_if(.., is_later).collect();
-        for fold in &mut later {
-            let problems = fold.problems.list.iter_mut().map(|problem| &mut problem.at);
-            for at in fold.first.iter_mut().chain(&mut fold.head).chain(problems) {
-                *at = Position { line: at.line.saturating_sub(lines).max(1), offset: at.offset.saturating_sub(offset) };
-            }
-        }
-        Self(later)
-    }
-
-    /// Gives the rows up, as responses.
-    fn responses<'py>(&mut self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyAny>>> {
-        self.0.drain(..).map(|fold| state::response(py, fold)).collect()
-    }
-
-    /// Gives the rows up, as Arrow columns.
-    fn batch(&mut self, py: Python, path: &str, table: Table) -> PyResult<Batch> {
-        let folds = std::mem::take(&mut self.0);
-        py.detach(move || table.batch(path, &folds))
     }
 }

@@ -20,6 +20,8 @@ const CLOCKS: [&[u8]; 8] = [
 ];
 const LEVELS: [&[u8]; 9] =
     [b"TRACE", b"DEBUG", b"INFO", b"NOTICE", b"WARN", b"WARNING", b"ERROR", b"CRITICAL", b"FATAL"];
+/// The search for a prefix inside another takes time with the square of its length.
+const MAX_SEARCHED_PREFIX: usize = 512;
 const FIELDS: [&[u8]; 2] = [b"data:", b"event:"];
 
 /// What a line starts with, and the length of that.
@@ -106,7 +108,7 @@ impl Prefix {
 
     /// The length of a start like the latest line's that breaks off, at the line's end or before another prefix.
     fn torn_start(&self, line: &[u8]) -> Option<usize> {
-        if self.text.is_empty() && !self.is_implied {
+        if self.text.is_empty() && !self.is_implied || self.text.len() > MAX_SEARCHED_PREFIX {
             return None;
         }
         let shared = line.iter().zip(self.text.iter().chain(FIELDS[0])).take_while(|&(&a, &b)| fits(a, b)).count();

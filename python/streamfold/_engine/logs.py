@@ -24,6 +24,12 @@ class Rows(Protocol):
     def split_off(self, offset: int, lines: int, /) -> Rows:
         """Those that begin at `offset` or later, placed in a file that starts there, after that many lines."""
 
+    def move_down(self, lines: int, /) -> None:
+        """Renumber their lines, now that it is known how many came before their part."""
+
+    def build(self, path: str, table: Table, /) -> None:
+        """Do the work of `batch` now, in this thread. Only that and `move_down` may follow."""
+
     def batch(self, path: str, table: Table, /) -> Any: ...
 
 
@@ -37,8 +43,8 @@ class LogPart(Protocol):
 
     def close(self, interruption: Noise | None, /) -> None: ...
 
-    def take(self, lines_before: int, before: int | None, /) -> Rows:
-        """The responses that have ended, less any that begin at the offset `before` or later."""
+    def take(self, before: int | None, /) -> Rows:
+        """The responses that have ended, but for any that begin at the offset `before` or later, which stay."""
 
     def has_met_envelope(self) -> bool: ...
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import math
 import os
 import threading
 from collections import deque
@@ -11,10 +10,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 from streamfold._engine import Engine
 from streamfold._engine.decoder import Limits
-from streamfold._engine.logs import LogPart, Rows
+from streamfold._engine.logs import LogPart, Rows, Table
 from streamfold._engine.noise import Noise
 from streamfold._envelopes import Envelope
 from streamfold._io import files
@@ -39,18 +39,28 @@ class FileRows(NamedTuple):
 
 
 def read_logs(
-    engine: Engine, paths: list[str], threads: int, limits: Limits, envelope: Envelope | None = None
+    engine: Engine,
+    paths: list[str],
+    threads: int,
+    limits: Limits,
+    envelope: Envelope | None = None,
+    table: Table | None = None,
 ) -> Iterator[FileRows]:
-    """Large plain files are split among the threads, and the other logs are shared out whole."""
+    """Large plain files are split among the threads, and the other logs are shared out whole.
+
+    With a `table`, the threads build its columns too, and the rows serve only for `batch`.
+    """
     whole: deque[list[str]] = deque()
     for log in logs_of(paths):
         if threads > 1 and len(log) == 1 and envelope is None and (file := _open_to_split(engine, limits, log[0])):
             with file:
-                yield from _read_split(split.PlainFile(engine, limits, _reader(file), BLOCK_BYTES), file, threads)
+                yield from _read_split(
+                    split.PlainFile(engine, limits, _reader(file), BLOCK_BYTES), file, threads, table
+                )
         else:
             whole.append(log)
     lanes = [_lane(engine, limits, whole, envelope) for _ in range(min(threads, len(whole)))]
-    for pieces in lanes[0] if len(lanes) == 1 else workers.merged(lanes):
+    for pieces in lanes[0] if len(lanes) == 1 else workers.merged([_built(lane, table) for lane in lanes]):
         yield from pieces
 
 
@@ -91,15 +101,34 @@ def _reader(file: io.FileIO) -> Callable[[int, int], bytes]:
     return read
 
 
-def _read_split(plain: split.PlainFile, file: io.FileIO, threads: int) -> Iterator[FileRows]:
-    size, done = os.fstat(file.fileno()).st_size, 0
-    # Each thread gets as many segments as the others, so that all finish together.
-    rounds = max(2, math.ceil(size / (STEP_BYTES * threads)))
-    step = max(MIN_STEP_BYTES, size // (rounds * threads))
-    jobs = (segment.read for segment in split.segments_of(plain, size, step))
-    for segment in split.in_order(workers.ahead(jobs, threads)):
-        yield FileRows(label_of(str(file.name)), segment.take(), segment.position - done)
+def _read_split(plain: split.PlainFile, file: io.FileIO, threads: int, table: Table | None) -> Iterator[FileRows]:
+    label, done = label_of(str(file.name)), 0
+    built: WeakKeyDictionary[split.Segment, Rows] = WeakKeyDictionary()
+
+    def read(segment: split.Segment) -> split.Segment:
+        segment.read()
+        if table and (rows := segment.take_early()):
+            rows.build(label, table)
+            built[segment] = rows
+        return segment
+
+    segments = split.segments_of(plain, _ends(os.fstat(file.fileno()).st_size, threads))
+    for segment in split.in_order(workers.ahead((partial(read, segment) for segment in segments), threads)):
+        if rows := built.pop(segment, None):
+            rows.move_down(segment.lines_before)
+            yield FileRows(label, rows, 0)
+        yield FileRows(label, segment.take(), segment.position - done)
         done = segment.position
+
+
+def _ends(size: int, threads: int) -> Iterator[int]:
+    """Where segments end. They shrink towards the file's end, so that the threads finish together."""
+    end = 0
+    while (
+        end := end + max(MIN_STEP_BYTES, min(STEP_BYTES, (size - end) // (2 * threads)))
+    ) < size - MIN_STEP_BYTES // 2:
+        yield end
+    yield size
 
 
 def _lane(
@@ -119,6 +148,14 @@ def _lane(
                 yield pieces
                 pieces, size = [], 0
     yield pieces
+
+
+def _built(lane: Iterator[list[FileRows]], table: Table | None) -> Iterator[list[FileRows]]:
+    for pieces in lane:
+        for path, rows, _ in pieces:
+            if table and rows:
+                rows.build(path, table)
+        yield pieces
 
 
 def read_whole(
@@ -176,7 +213,7 @@ class _JoinedFiles:
                 yield block
 
     def _take(self) -> Iterator[tuple[FileRows, int]]:
-        rows = self._part.take(0, None)
+        rows = self._part.take(None)
         later = [FileRows(label, rows.split_off(offset, lines), 0) for label, offset, lines in self._starts[:0:-1]]
         yield FileRows(self._starts[0][0], rows, self._stored), self._decoded
         self._stored = self._decoded = 0

@@ -50,7 +50,9 @@ class Scan:
         return self._engine.export_schema(self._table)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        pieces = read_logs(self._engine, files_in(self._patterns), self._threads, self._limits, self._envelope)
+        pieces = read_logs(
+            self._engine, files_in(self._patterns), self._threads, self._limits, self._envelope, self._table
+        )
         return Batches(self._engine, self._table, pieces).__arrow_c_stream__()
 
     def __repr__(self) -> str:

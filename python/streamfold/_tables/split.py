@@ -104,7 +104,13 @@ class Segment:
         part = self._part or self._feed()
         if self.is_over:
             part.close(self._fault)
-        return part.take(self.lines_before, self.mark.cut if self.is_over and not self.is_last else None)
+        rows = part.take(self.mark.cut if self.is_over and not self.is_last else None)
+        rows.move_down(self.lines_before)
+        return rows
+
+    def take_early(self) -> Rows | None:
+        """The rows that are true if the cut at its start holds, with their lines counted from there."""
+        return self._part.take(self.mark.cut) if self._part else None
 
     def copy(self) -> Segment:
         """One without the rows, which can be pickled. It reads its bytes again if they are needed."""
@@ -141,12 +147,13 @@ def may_be_cut(file: PlainFile) -> bool:
     return not part.has_met_envelope()
 
 
-def segments_of(file: PlainFile, size: int, step: int) -> Iterator[Segment]:
-    """Stretches of about `step` bytes, not read yet."""
+def segments_of(file: PlainFile, ends: Iterable[int]) -> Iterator[Segment]:
+    """Stretches that end near these offsets, of which the last is the file's size. None is read yet."""
 
     def marks() -> Iterator[Mark]:
         yield Mark(0, 0)
-        yield from (_probe(file, offset, step // 2) for offset in range(step, size - step // 2, step))
+        for (before, offset), (_, after) in pairwise(pairwise([0, *ends])):
+            yield _probe(file, offset, min(offset - before, after - offset) // 2)
         yield Mark(None, _END_OF_FILE)
 
     return (Segment(file, first.cut, last) for first, last in pairwise(marks()))

@@ -48,7 +48,8 @@ def read_responses(
         if rest or envelope or size < step * 3 // 2 or not split.may_be_cut(file):
             partitions.append(task(partial(_whole_frame, table, both, envelope, log))())
             continue
-        surveys = [task(partial(_survey, segment))() for segment in split.segments_of(file, size, step)]
+        ends = [*range(step, size - step // 2, step), size]
+        surveys = [task(partial(_survey, segment))() for segment in split.segments_of(file, ends)]
         plan = task(_plan)(surveys)
         partitions += [
             task(partial(_segment_frame, table, first.label, number))(plan) for number in range(len(surveys))

@@ -32,6 +32,12 @@ class Rows(list[Response]):
         self[:] = [row for row in self if (row.byte_offset or 0) < offset]
         return Rows(Response(_moved_up(row._state, offset, lines)) for row in later)
 
+    def move_down(self, lines: int, /) -> None:
+        assert not lines, "a file is always read in order"
+
+    def build(self, path: str, table: Table, /) -> None:
+        """Threads would gain nothing by it here."""
+
     def batch(self, path: str, table: Table, /) -> Any:
         rows = [row_of(path, response) for response in self]
         return require("pyarrow").RecordBatch.from_pylist(rows, schema=_schema(table))
@@ -66,7 +72,7 @@ class LogPart:
         self._reader.close(interruption)
         self.feed(b"")
 
-    def take(self, lines_before: int, before: int | None, /) -> Rows:
+    def take(self, before: int | None, /) -> Rows:
         rows, self._rows = self._rows, Rows()
         return rows
 

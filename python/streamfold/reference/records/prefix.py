@@ -29,6 +29,7 @@ _AGAIN = re.compile(rb'(?P<blank>[\r\n])|data:|event:|\{"')
 _HEAD = re.compile(rb'[^{}"]*')
 _OPENING = re.compile(rb'\{[ \t\f]*(?:"|\Z)')
 _NAME_CHARACTERS = bytes(byte for byte in range(128) if re.match(rb"[\w.]", bytes([byte])))
+_MAX_SEARCHED_PREFIX = 512
 _SPACES = b" \t\f"
 _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 
@@ -91,6 +92,8 @@ class Prefix:
 
     def _torn_start(self, line: bytes, known: bytes) -> int:
         """The length of a start like the latest line's that breaks off, at the line's end or before another prefix."""
+        if len(known) > _MAX_SEARCHED_PREFIX:
+            return 0
         whole = known + b"data:"
         is_between_words = line.endswith(b" ") or known.startswith(b" ", len(line))
         if (known or self.is_implied) and whole.startswith(line) and line != known and not is_between_words:
