@@ -83,7 +83,7 @@ pub fn fits(kind: &str, json: &[u8]) -> PyResult<bool> {
 
 fn shape_for_python<'py>(py: Python<'py>, shapes: &[Shape], index: usize) -> PyResult<(u16, Bound<'py, PyDict>)> {
     let (Shape { seen, fields, items, .. }, inner) = (&shapes[index], PyDict::new(py));
-    for (key, &field) in fields {
+    for (key, field) in fields.slots() {
         let key = PyString::from_encoded_object(&PyBytes::new(py, key), Some(c"utf-8"), Some(c"surrogatepass"))?;
         inner.set_item(key, shape_for_python(py, shapes, field)?)?;
     }

@@ -1,6 +1,7 @@
 //! Scanners for single tokens. Each returns where its token ends and the token's flags, or `None`
 //! if the token is invalid or the bytes end inside it.
 
+use wide::bytemuck::cast;
 use wide::{i8x16, u8x16};
 
 use super::strings;
@@ -26,7 +27,7 @@ pub fn block(bytes: &[u8], at: usize) -> [u8; 16] {
 /// One bit for each quote, backslash, control character and non-ASCII byte.
 #[inline(always)]
 fn specials(block: [u8; 16]) -> u32 {
-    let signed = i8x16::from_array(block.map(|byte| byte as i8));
+    let signed = cast::<_, i8x16>(block);
     let quote = signed.simd_eq(i8x16::splat(b'"' as i8));
     let backslash = signed.simd_eq(i8x16::splat(b'\\' as i8));
     (quote | backslash | signed.simd_lt(i8x16::splat(0x20))).to_bitmask()

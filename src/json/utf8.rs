@@ -114,8 +114,8 @@ impl<F: Fn([u8; 16], [u8; 16]) -> [u8; 16] + Copy> Shuffle for F {}
 fn gather(window: &[u8; 72], words: &mut [[u8; 4]; 64], shuffle: impl Shuffle) -> usize {
     let mut count = 0;
     for at in (0..64).step_by(8) {
-        let bytes = *window[at..].first_chunk().expect("the window is wider");
-        let leads = i8x16::from_array(bytes.map(|byte: u8| byte as i8)).simd_gt(i8x16::splat(-0x41)).to_bitmask() as u8;
+        let bytes: [u8; 16] = *window[at..].first_chunk().expect("the window is wider");
+        let leads = cast::<_, i8x16>(bytes).simd_gt(i8x16::splat(-0x41)).to_bitmask() as u8;
         let picked = PICKS[usize::from(leads)].map(|picks| shuffle(bytes, picks));
         words[count..count + 8].as_flattened_mut().copy_from_slice(picked.as_flattened());
         count += leads.count_ones() as usize;

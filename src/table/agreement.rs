@@ -25,7 +25,7 @@ fn schema_of(shapes: &[Shape], shape: usize, key: &[u8]) -> Schema {
         (8 | 12, _) => (Type::Float, Vec::new()),
         (16, _) => (Type::String, Vec::new()),
         (32, &Some(items)) => (Type::List, vec![schema_of(shapes, items, b"")]),
-        (64, _) => (Type::Struct, fields.iter().map(|(key, &field)| schema_of(shapes, field, key)).collect()),
+        (64, _) => (Type::Struct, fields.slots().map(|(key, field)| schema_of(shapes, field, key)).collect()),
         _ => (Type::Json, Vec::new()),
     };
     Schema { key: key.to_vec(), kind, children }

@@ -79,8 +79,14 @@ impl Column {
         Self { kind, cells: vec![0], nulls: Vec::new(), text: Vec::new() }
     }
 
+    #[inline(always)]
     pub fn rows(&self) -> usize {
         self.cells.len() - 1
+    }
+
+    /// How many rows the columns inside it have, nulls that are still to be added included.
+    pub fn inner_rows(&self) -> usize {
+        if self.kind == Type::List { self.last_cell() as usize } else { self.rows() }
     }
 
     #[inline(always)]
@@ -139,8 +145,9 @@ impl Column {
         }
     }
 
-    /// Gives up the rows, with valid UTF-8 in each, and makes room for as many again.
-    pub fn take(&mut self) -> Self {
+    /// Gives up that many rows, with valid UTF-8 in each, and makes room for as many again.
+    pub fn take(&mut self, rows: usize) -> Self {
+        self.pad_to(rows);
         let roomy = |length: usize| length + length / 8;
         let mut next = Self::new(self.kind);
         next.cells.reserve(roomy(self.cells.len()));

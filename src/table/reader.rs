@@ -7,8 +7,9 @@ pub trait Sink {
     /// What it works out once for a layout.
     type Steps;
 
-    /// Takes in a whole record, or else nothing of it because a value does not fit.
-    fn add(&mut self, json: &Json, picks: &mut Picks<Self::Steps>) -> bool;
+    /// Takes in a whole record, and says how many of its bytes that had to parse again. If a value does not fit,
+    /// it takes in nothing.
+    fn add(&mut self, json: &Json, picks: &mut Picks<Self::Steps>) -> Option<usize>;
     fn is_full(&self) -> bool;
 }
 
@@ -70,8 +71,10 @@ fn read_lines<S: Sink>(
         );
         used += length;
         match result {
-            Some(Ok(true)) => {}
-            Some(Ok(false)) => {
+            // When most of a record stands in holes for containers, it is quicker to parse it once in full.
+            Some(Ok(Some(reread_bytes))) if reread_bytes > length / 2 => cache.count_waste(),
+            Some(Ok(Some(_))) => {}
+            Some(Ok(None)) => {
                 return (used, Some(Stop::Fault(lines.refuse("unfit_value", &data[used - length..used]))));
             }
             Some(Err(fault)) => return (used, Some(Stop::Fault(fault))),

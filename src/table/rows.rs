@@ -1,10 +1,11 @@
-//! Records as rows. A record becomes a list of steps, one for each cell; a layout's list serves all its records.
+//! Records as rows. A record becomes steps, one for each value; a layout's steps are kept and serve all its records.
+//!
+//! A key that a record lacks costs nothing: its column gets its nulls when it next gets a value, or is taken.
 
 use std::ops::Range;
 
-use hashlink::LinkedHashMap;
-
 use super::column::{Column, Type, integer};
+use super::keys::{Keys, Members};
 use super::reader::Sink;
 use crate::json::{HoleId, Json, Kind, NodeId, Parsed, Picks, Token, items};
 
@@ -20,23 +21,39 @@ pub struct Schema {
     pub children: Vec<Schema>,
 }
 
-/// How a column hangs together with others. They are known by their place in `Rows::columns`.
+impl Schema {
+    /// How many cells one value takes, leaving aside the items of lists.
+    fn width(&self) -> usize {
+        1 + if self.kind == Type::Struct { self.children.iter().map(Self::width).sum() } else { 0 }
+    }
+}
+
+/// The row that a column's next value belongs in.
+#[derive(Clone, Copy)]
+enum Row {
+    OfRecord,
+    /// The latest of this struct, which is in a list.
+    OfStruct(u32),
+    /// The column holds a list's items, so it has no gaps.
+    Next,
+}
+
+/// How a column hangs together with others. They are known by their place in `Table::columns`.
 struct Nesting {
     kind: Type,
-    /// Whether it has a cell for each record, being in no list. Such a column gets its nulls only when it next
-    /// gets a value, so that a key which a record lacks costs nothing.
-    is_by_record: bool,
+    row: Row,
     children: Range<usize>,
-    /// Each child's place among the children.
-    by_key: LinkedHashMap<Vec<u8>, usize>,
+    keys: Keys,
+    /// Of one of a list's items.
+    item_width: usize,
 }
 
 #[derive(Clone, Copy)]
 enum Source {
     Null,
     Cell(u64),
-    /// A list of this length.
-    Items(u32),
+    /// A list of this length, whose items take that many cells each.
+    Items(u32, u32),
     Node(NodeId),
     Hole(HoleId),
     /// The commonest holes, whose kind of value is known to suit their column.
@@ -49,166 +66,169 @@ enum Source {
 #[derive(Clone, Copy)]
 pub struct Step {
     column: u32,
-    is_by_record: bool,
+    row: Row,
     source: Source,
+}
+
+/// Gets steps, to keep them or to run them at once. `None` means that a value does not fit.
+trait Steps {
+    fn add(&mut self, json: &Json, step: Step) -> Option<()>;
+}
+
+impl Steps for Vec<Step> {
+    fn add(&mut self, _: &Json, step: Step) -> Option<()> {
+        self.push(step);
+        Some(())
+    }
 }
 
 struct Planner {
     nestings: Vec<Nesting>,
-    /// The values of the fields of the structs that are being planned.
-    fields: Vec<Option<NodeId>>,
+    members: Members,
 }
 
 impl Planner {
-    /// Adds the steps that put a node into a column. `None` if it does not fit.
-    fn plan(&mut self, json: &Json, node: Option<NodeId>, column: usize, steps: &mut Vec<Step>) -> Option<()> {
-        let Nesting { kind, is_by_record, ref children, .. } = self.nestings[column];
-        let children = children.clone();
-        let mut add = |source| steps.push(Step { column: column as u32, is_by_record, source });
-        let Some(node) = node.filter(|&node| json.is_hole(node) || json.kind(node) != Kind::Null) else {
-            if is_by_record {
-                return Some(());
+    /// Gives the steps that put each path's node into its column.
+    #[inline(never)]
+    fn plan_record(&mut self, json: &Json, nodes: &[Option<NodeId>], steps: &mut impl Steps) -> Option<()> {
+        (nodes.iter().zip(0..))
+            .try_for_each(|(node, column)| node.map_or(Some(()), |node| self.plan(json, node, column, steps)))
+    }
+
+    #[inline(always)]
+    fn plan(&mut self, json: &Json, node: NodeId, column: usize, steps: &mut impl Steps) -> Option<()> {
+        let Nesting { kind, row, .. } = self.nestings[column];
+        let source = match (kind, json.kind(node)) {
+            found if json.is_hole(node) => match found {
+                (Type::List | Type::Struct, _) => Source::Nested(json.hole_of(node)),
+                (Type::String, Kind::String) if !json.takes_any(node) => Source::String(json.hole_of(node)),
+                (Type::Int, Kind::Number) if !json.takes_any(node) => Source::Int(json.hole_of(node)),
+                _ => Source::Hole(json.hole_of(node)),
+            },
+            (_, Kind::Null) if matches!(row, Row::Next) => Source::Null,
+            (_, Kind::Null) => return Some(()),
+            (Type::List, Kind::Array) | (Type::Struct, Kind::Object) => {
+                return self.plan_container(json, node, column, steps);
             }
-            add(Source::Null);
-            return children.filter(|_| kind == Type::Struct).try_for_each(|child| self.plan(json, None, child, steps));
+            (Type::String | Type::Json, _) => Source::Node(node),
+            _ => Source::Cell(kind.cell(json.token(node))?),
         };
-        match (kind, json.kind(node)) {
-            (Type::List | Type::Struct, _) if json.is_hole(node) => add(Source::Nested(json.hole_of(node))),
-            _ if json.takes_any(node) => add(Source::Hole(json.hole_of(node))),
-            (Type::String, Kind::String) if json.varies(node) => add(Source::String(json.hole_of(node))),
-            (Type::Int, Kind::Number) if json.varies(node) => add(Source::Int(json.hole_of(node))),
-            _ if json.is_hole(node) => add(Source::Hole(json.hole_of(node))),
-            (Type::List, Kind::Array) => {
-                add(Source::Items(json.children(node).count() as u32));
-                json.children(node).try_for_each(|item| self.plan(json, Some(item), children.start, steps))?;
+        steps.add(json, Step { column: column as u32, row, source })
+    }
+
+    fn plan_container(&mut self, json: &Json, node: NodeId, column: usize, steps: &mut impl Steps) -> Option<()> {
+        let Nesting { kind, row, ref children, ref mut keys, item_width } = self.nestings[column];
+        let mut add = |source| steps.add(json, Step { column: column as u32, row, source });
+        if kind == Type::List {
+            let items = children.start;
+            add(Source::Items(json.children(node).count() as u32, item_width as u32))?;
+            return json.children(node).try_for_each(|item| self.plan(json, item, items, steps));
+        }
+        add(Source::Cell(0))?;
+        let start = self.members.len();
+        keys.resolve(json, node, &mut self.members, |_| None)?;
+        for index in start..self.members.len() {
+            let (field, value) = self.members[index];
+            self.plan(json, value, field, steps)?;
+        }
+        self.members.truncate(start);
+        Some(())
+    }
+}
+
+struct Table {
+    /// First one for each path, and then those inside them.
+    columns: Vec<Column>,
+    row_count: usize,
+    cell_count: usize,
+}
+
+impl Steps for Table {
+    /// For a `Nested` hole, it only brings the column up to its row.
+    #[inline(always)]
+    fn add(&mut self, json: &Json, step: Step) -> Option<()> {
+        let row = match step.row {
+            Row::OfRecord => self.row_count,
+            Row::OfStruct(parent) => self.columns[parent as usize].rows() - 1,
+            Row::Next => 0,
+        };
+        let column = &mut self.columns[step.column as usize];
+        if column.rows() < row {
+            column.pad_to(row);
+        }
+        match step.source {
+            Source::Null => column.push_null(),
+            Source::Cell(cell) => column.cells.push(cell),
+            Source::Items(count, width) => {
+                self.cell_count += count as usize * width as usize;
+                column.cells.push(column.last_cell() + u64::from(count));
             }
-            (Type::Struct, Kind::Object) => {
-                add(Source::Cell(0));
-                let start = self.fields.len();
-                self.fields.resize(start + children.len(), None);
-                for (key, value) in json.members(node) {
-                    self.fields[start + self.nestings[column].by_key.get(&*json.string(key))?] = Some(value);
-                }
-                for (field, child) in (start..).zip(children) {
-                    self.plan(json, self.fields[field], child, steps)?;
-                }
-                self.fields.truncate(start);
-            }
-            (Type::String | Type::Json, _) => add(Source::Node(node)),
-            _ => add(Source::Cell(kind.cell(json.token(node))?)),
+            Source::Node(node) => column.push(json.token(node))?,
+            Source::Hole(hole) => column.push(json.filling(hole))?,
+            Source::String(hole) => column.push_string(json.filling(hole)),
+            Source::Int(hole) => column.cells.push(integer(json.filling(hole))? as u64),
+            Source::Nested(_) => {}
         }
         Some(())
     }
 }
 
 pub struct Rows {
-    /// First one for each path, and then those inside them.
-    columns: Vec<Column>,
+    table: Table,
     planner: Planner,
     path_count: usize,
+    record_width: usize,
     /// Whether the first path leads to the record itself, which must then be an object.
     is_whole: bool,
-    count: usize,
-    /// How many steps have been run, which lists can make far more than records times columns.
-    step_count: usize,
-    /// Kept for their allocations.
-    spare_steps: Vec<Vec<Step>>,
     parsed: Parsed,
+    reread_bytes: usize,
 }
 
 impl Rows {
     /// One schema for each path.
     pub fn new(schemas: &[Schema], is_whole: bool) -> Self {
-        let (mut all, mut nestings) = (Vec::from_iter(schemas.iter().map(|schema| (schema, true))), Vec::new());
-        while let Some(&(&Schema { kind, ref children, .. }, is_by_record)) = all.get(nestings.len()) {
-            let by_key = children.iter().map(|child| child.key.clone()).zip(0..).collect();
-            nestings.push(Nesting { kind, is_by_record, children: all.len()..all.len() + children.len(), by_key });
-            all.extend(children.iter().map(|child| (child, is_by_record && kind == Type::Struct)));
+        let (mut all, mut nestings) =
+            (Vec::from_iter(schemas.iter().map(|schema| (schema, Row::OfRecord))), Vec::new());
+        while let Some(&(&Schema { kind, ref children, .. }, row)) = all.get(nestings.len()) {
+            let (places, mut keys) = (all.len()..all.len() + children.len(), Keys::default());
+            let inner_row = match (kind, row) {
+                (Type::List, _) => Row::Next,
+                (_, Row::OfRecord) => row,
+                _ => Row::OfStruct(nestings.len() as u32),
+            };
+            for child in children {
+                keys.insert(&child.key, all.len());
+                all.push((child, inner_row));
+            }
+            let item_width = children.first().filter(|_| kind == Type::List).map_or(0, Schema::width);
+            nestings.push(Nesting { kind, row, children: places, keys, item_width });
         }
+        let columns = all.iter().map(|(schema, _)| Column::new(schema.kind)).collect();
         Self {
-            columns: all.iter().map(|(schema, _)| Column::new(schema.kind)).collect(),
-            planner: Planner { nestings, fields: Vec::new() },
+            table: Table { columns, row_count: 0, cell_count: 0 },
+            planner: Planner { nestings, members: Vec::new() },
             path_count: schemas.len(),
+            record_width: schemas.iter().map(Schema::width).sum(),
             is_whole,
-            count: 0,
-            step_count: 0,
-            spare_steps: Vec::new(),
             parsed: Parsed::default(),
+            reread_bytes: 0,
         }
     }
 
     /// Gives up the rows: their number, and for each path what `build` makes of a column and of its children.
     pub fn take<T>(&mut self, build: &impl Fn(Column, Vec<T>) -> T) -> (usize, Vec<T>) {
-        for (column, nesting) in self.columns.iter_mut().zip(&self.planner.nestings) {
-            column.pad_to(if nesting.is_by_record { self.count } else { column.rows() });
-        }
-        self.step_count = 0;
-        (std::mem::take(&mut self.count), self.take_columns(0..self.path_count, build))
+        let rows = self.table.row_count;
+        (self.table.row_count, self.table.cell_count) = (0, 0);
+        (rows, self.take_columns(0..self.path_count, rows, build))
     }
 
-    fn take_columns<T>(&mut self, columns: Range<usize>, build: &impl Fn(Column, Vec<T>) -> T) -> Vec<T> {
-        let take = |column: usize| {
-            let children = self.take_columns(self.planner.nestings[column].children.clone(), build);
-            build(self.columns[column].take(), children)
+    fn take_columns<T>(&mut self, columns: Range<usize>, rows: usize, build: &impl Fn(Column, Vec<T>) -> T) -> Vec<T> {
+        let take = |index: usize| {
+            let column = self.table.columns[index].take(rows);
+            let children = self.take_columns(self.planner.nestings[index].children.clone(), column.inner_rows(), build);
+            build(column, children)
         };
         columns.map(take).collect()
-    }
-
-    #[inline(always)]
-    fn run(&mut self, json: &Json, steps: &[Step]) -> Option<()> {
-        self.step_count += steps.len();
-        for step in steps {
-            let column = &mut self.columns[step.column as usize];
-            if (column.rows() < self.count) & step.is_by_record {
-                column.pad_to(self.count);
-            }
-            match step.source {
-                Source::Null => column.push_null(),
-                Source::Cell(cell) => column.cells.push(cell),
-                Source::Items(count) => column.cells.push(column.last_cell() + u64::from(count)),
-                Source::Node(node) => column.push(json.token(node))?,
-                Source::String(hole) => column.push_string(json.filling(hole)),
-                Source::Int(hole) => column.cells.push(integer(json.filling(hole))? as u64),
-                Source::Hole(hole) => column.push(json.filling(hole))?,
-                Source::Nested(hole) => self.add_nested(json.filling(hole), step.column as usize)?,
-            }
-        }
-        Some(())
-    }
-
-    #[inline(never)]
-    fn add_nested(&mut self, token: Token, column: usize) -> Option<()> {
-        let Nesting { kind, ref children, .. } = self.planner.nestings[column];
-        if (kind, token.kind()) == (Type::List, Kind::Array)
-            && let inner = &mut self.columns[children.start]
-            && !matches!(inner.kind, Type::List | Type::Struct)
-        {
-            for item in items(token) {
-                inner.push(item)?;
-            }
-            let end = inner.rows() as u64;
-            self.columns[column].cells.push(end);
-            return Some(());
-        }
-        let mut parsed = std::mem::take(&mut self.parsed);
-        let added = self.add_once(&parsed.prefix(token.onwards(), false)?, &[Some(0)], column);
-        self.parsed = parsed;
-        added
-    }
-
-    /// For a value that has no layout. The nodes go to the columns from `first` on.
-    #[inline(never)]
-    fn add_once(&mut self, json: &Json, nodes: &[Option<NodeId>], first: usize) -> Option<()> {
-        let mut steps = self.spare_steps.pop().unwrap_or_default();
-        let added = self.plan(json, nodes, first, &mut steps).and_then(|()| self.run(json, &steps));
-        self.spare_steps.push(steps);
-        added
-    }
-
-    fn plan(&mut self, json: &Json, nodes: &[Option<NodeId>], first: usize, steps: &mut Vec<Step>) -> Option<()> {
-        steps.clear();
-        self.planner.fields.clear();
-        nodes.iter().zip(first..).try_for_each(|(&node, column)| self.planner.plan(json, node, column, steps))
     }
 
     #[inline(always)]
@@ -216,23 +236,45 @@ impl Rows {
         let steps = match &mut picks.steps {
             Some(steps) => steps,
             _ if self.is_whole && json.kind(0) != Kind::Object => return None,
-            _ if !json.from_layout => return self.add_once(json, &picks.nodes, 0),
+            _ if !json.from_layout => return self.planner.plan_record(json, &picks.nodes, &mut self.table),
             unplanned => {
                 let mut steps = Vec::new();
-                self.plan(json, &picks.nodes, 0, &mut steps)?;
+                self.planner.plan_record(json, &picks.nodes, &mut steps)?;
                 unplanned.insert(steps)
             }
         };
-        self.run(json, steps)
+        for &step in &*steps {
+            self.table.add(json, step)?;
+            if let Source::Nested(hole) = step.source {
+                self.add_nested(json.filling(hole), step.column as usize)?;
+            }
+        }
+        Some(())
+    }
+
+    #[inline(never)]
+    fn add_nested(&mut self, token: Token, column: usize) -> Option<()> {
+        self.reread_bytes += token.raw().len();
+        let Nesting { kind, ref children, .. } = self.planner.nestings[column];
+        if (kind, token.kind()) == (Type::List, Kind::Array)
+            && let inner = &mut self.table.columns[children.start]
+            && !matches!(inner.kind, Type::List | Type::Struct)
+        {
+            for item in items(token) {
+                inner.push(item)?;
+            }
+            let end = inner.rows() as u64;
+            self.table.columns[column].cells.push(end);
+            return Some(());
+        }
+        self.planner.plan(&self.parsed.prefix(token.onwards(), false)?, 0, column, &mut self.table)
     }
 
     #[cold]
     fn truncate(&mut self, columns: Range<usize>, rows: usize) {
         for index in columns {
-            let column = &mut self.columns[index];
-            column.truncate(rows);
-            let inner_rows = if column.kind == Type::List { column.last_cell() as usize } else { rows };
-            self.truncate(self.planner.nestings[index].children.clone(), inner_rows);
+            self.table.columns[index].truncate(rows);
+            self.truncate(self.planner.nestings[index].children.clone(), self.table.columns[index].inner_rows());
         }
     }
 }
@@ -241,18 +283,19 @@ impl Sink for Rows {
     type Steps = Vec<Step>;
 
     #[inline(always)]
-    fn add(&mut self, json: &Json, picks: &mut Picks<Vec<Step>>) -> bool {
-        let fits = self.try_add(json, picks).is_some();
-        if fits {
-            self.count += 1;
-        } else {
-            self.truncate(0..self.path_count, self.count);
+    fn add(&mut self, json: &Json, picks: &mut Picks<Vec<Step>>) -> Option<usize> {
+        if self.try_add(json, picks).is_none() {
+            self.planner.members.clear();
+            self.truncate(0..self.path_count, self.table.row_count);
+            return None;
         }
-        fits
+        self.table.row_count += 1;
+        self.table.cell_count += self.record_width;
+        Some(std::mem::take(&mut self.reread_bytes))
     }
 
     #[inline(always)]
     fn is_full(&self) -> bool {
-        self.step_count + self.count * self.columns.len() >= MAX_CELLS
+        self.table.cell_count >= MAX_CELLS
     }
 }

@@ -2,9 +2,8 @@
 //!
 //! Once a layout has been seen, only its holes can bring news, and of those only the ones not held to strings.
 
-use hashlink::LinkedHashMap;
-
 use super::column::{Type, exact_float, integer};
+use super::keys::{Keys, Members};
 use super::reader::Sink;
 use crate::json::{FLOAT, HoleId, Json, Kind, NodeId, Parsed, Picks, Token, items};
 
@@ -31,10 +30,10 @@ mod seen {
 }
 
 /// What stood at one place. Shapes are known by their place in a survey's list.
-#[derive(Default, Debug, PartialEq)]
+#[derive(Default)]
 pub struct Shape {
     pub seen: u16,
-    pub fields: LinkedHashMap<Vec<u8>, usize>,
+    pub fields: Keys,
     pub items: Option<usize>,
     /// 0 for the record itself, and 1 for a column.
     depth: usize,
@@ -70,13 +69,15 @@ pub struct Survey {
     /// First one for each path, and then those inside them.
     shapes: Vec<Shape>,
     parsed: Parsed,
+    members: Members,
+    reread_bytes: usize,
 }
 
 impl Survey {
     pub fn new(types: Vec<Option<Type>>, is_whole: bool) -> Self {
         let shape = |path| Shape { depth: usize::from(path > 0 || !is_whole), ..Shape::default() };
         let (shapes, has_types) = ((0..types.len()).map(shape).collect(), types.iter().any(Option::is_some));
-        Self { types, has_types, is_whole, shapes, parsed: Parsed::default() }
+        Self { types, has_types, is_whole, shapes, parsed: Parsed::default(), members: Vec::new(), reread_bytes: 0 }
     }
 
     pub fn path_count(&self) -> usize {
@@ -89,15 +90,24 @@ impl Survey {
         std::mem::replace(self, empty).shapes
     }
 
+    #[inline(always)]
     fn note(&mut self, json: &Json, node: NodeId, shape: usize, watched: &mut Watched) {
         if json.is_hole(node) {
-            let is_string = json.kind(node) == Kind::String && !json.takes_any(node);
-            watched.extend((!is_string).then(|| (json.hole_of(node), shape)));
-            return self.note_token(json.filling(json.hole_of(node)), shape);
+            self.watch(json, node, shape, watched);
+        } else if self.mark(json.token(node), shape) {
+            self.note_inside(json, node, shape, watched);
         }
-        if !self.mark(json.token(node), shape) {
-            return;
+    }
+
+    #[inline(never)]
+    fn watch(&mut self, json: &Json, hole: NodeId, shape: usize, watched: &mut Watched) {
+        if json.kind(hole) != Kind::String || json.takes_any(hole) {
+            watched.push((json.hole_of(hole), shape));
         }
+        self.note_token(json.filling(json.hole_of(hole)), shape);
+    }
+
+    fn note_inside(&mut self, json: &Json, node: NodeId, shape: usize, watched: &mut Watched) {
         if json.kind(node) == Kind::Array {
             for item in json.children(node) {
                 let items = self.items_of(shape);
@@ -105,15 +115,31 @@ impl Survey {
             }
             return;
         }
-        for (key, value) in json.distinct_members(node) {
-            let Some(field) = self.field(shape, &json.string(key)) else { return };
+        let (start, mut shape_count) = (self.members.len(), self.shapes.len());
+        let Shape { fields, depth, seen, .. } = &mut self.shapes[shape];
+        let new_slot = |key_count| {
+            (key_count < if *depth == 0 { MAX_COLUMNS } else { MAX_KEYS }).then(|| {
+                shape_count += 1;
+                shape_count - 1
+            })
+        };
+        if fields.resolve(json, node, &mut self.members, new_slot).is_none() {
+            *seen |= seen::TOO_LARGE;
+        }
+        while self.shapes.len() < shape_count {
+            self.new_child(shape);
+        }
+        for index in start..self.members.len() {
+            let (field, value) = self.members[index];
             self.note(json, value, field, watched);
         }
+        self.members.truncate(start);
     }
 
     #[inline(always)]
     fn note_token(&mut self, token: Token, shape: usize) {
         if self.mark(token, shape) {
+            self.reread_bytes += token.raw().len();
             self.note_container(token, shape);
         }
     }
@@ -149,21 +175,6 @@ impl Survey {
         shape.seen & !seen::NULL == kind
     }
 
-    /// `None` if the key is one too many.
-    fn field(&mut self, object: usize, key: &[u8]) -> Option<usize> {
-        let Shape { fields, depth, seen, .. } = &mut self.shapes[object];
-        if let Some(&field) = fields.get(key) {
-            return Some(field);
-        }
-        if fields.len() == if *depth == 0 { MAX_COLUMNS } else { MAX_KEYS } {
-            *seen |= seen::TOO_LARGE;
-            return None;
-        }
-        let field = self.new_child(object);
-        self.shapes[object].fields.insert(key.to_vec(), field);
-        Some(field)
-    }
-
     #[inline(always)]
     fn items_of(&mut self, list: usize) -> usize {
         let items = self.shapes[list].items.unwrap_or_else(|| self.new_child(list));
@@ -196,10 +207,10 @@ impl Sink for Survey {
     type Steps = Watched;
 
     #[inline(always)]
-    fn add(&mut self, json: &Json, picks: &mut Picks<Watched>) -> bool {
+    fn add(&mut self, json: &Json, picks: &mut Picks<Watched>) -> Option<usize> {
         // A bad line leaves no trace in the schema.
         if self.is_whole && json.kind(0) != Kind::Object || self.has_types && !self.fits(json, &picks.nodes) {
-            return false;
+            return None;
         }
         match &picks.steps {
             Some(watched) => {
@@ -209,7 +220,7 @@ impl Sink for Survey {
             }
             None => picks.steps = Some(self.note_all(json, &picks.nodes)),
         }
-        true
+        Some(std::mem::take(&mut self.reread_bytes))
     }
 
     fn is_full(&self) -> bool {

@@ -133,7 +133,7 @@ impl Templates {
                 template.given.swap(0, 1);
                 // A container in a hole is read twice.
                 if copier.parsed_bytes > length / 2 {
-                    cache.count_miss();
+                    cache.count_waste();
                 }
                 return Some((length, value));
             }

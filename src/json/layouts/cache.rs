@@ -169,8 +169,7 @@ impl<P: Plan> Cache<P> {
         }
     }
 
-    /// Notes that layouts did not pay for a record.
-    pub fn count_miss(&mut self) {
+    fn count_miss(&mut self) {
         if self.credit == MAX_CREDIT {
             self.next_rest = 32;
         }
@@ -179,6 +178,12 @@ impl<P: Plan> Cache<P> {
             (self.credit, self.rest) = (MAX_CREDIT / 8, self.next_rest);
             self.next_rest = MAX_REST.min(self.next_rest * 2);
         }
+    }
+
+    /// Notes that a layout matched the latest record, but did not pay.
+    pub fn count_waste(&mut self) {
+        self.credit -= P::HIT_GAIN;
+        self.count_miss();
     }
 
     /// Whether layouts rest, in which case the caller reads the next record by itself.

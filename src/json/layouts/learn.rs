@@ -9,7 +9,7 @@ use crate::json::tape::{Json, Node, NodeId, children};
 use crate::json::token::{ESCAPED, Kind};
 
 const MAX_RECORD_BYTES: usize = 16 * 1024;
-const MAX_KEYS: usize = 64;
+const MAX_KEYS: usize = 256;
 
 /// How much of a node a reader relied on. Whatever it relied on must not become a hole.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
