@@ -13,11 +13,13 @@ from streamfold._engine.noise import Noise
 _MAX_CANDIDATES = 64
 _RESUMPTION = re.compile(
     rb'data: ?(?:\{["\s]|\[DONE\](?![^\r\n]))'
-    rb"|event: ?[\w.]{1,99}[\r\n]"
+    rb"|event: ?[\w.-]{1,99}[\r\n]"
     rb'|(?:(?:< )?HTTP/\d(?:\.\d)? \d{3}|curl: \(\d+\) )[^"\\\n]{0,200}\n'
     rb'|(?P<bare>\{\s{0,99}"[\w-]{1,99}" ?:|\[?\{\r?\n\Z)'
 )
-_FIRST_KEY = re.compile(rb'\{\s*"(?:model|id|error|choices|candidates|response|message|done|created|object)"')
+_FIRST_KEY = re.compile(
+    rb'\{\s*"(?:model|id|error|choices|candidates|response|message|done|created|object|messageStart)"'
+)
 _FIELD = re.compile(rb"(data|error):[ \t]*")
 _IGNORED_FIELD = re.compile(rb"(?:event|id|retry)?:")
 _ID = re.compile(rb'"id": ?"([^"\\]*)"')
@@ -102,7 +104,7 @@ def _is_whole_record(data: bytes) -> bool:
         value, _ = json.JSONDecoder().raw_decode(data.decode(errors="replace"))
     except (ValueError, RecursionError):
         return False
-    return has_marks_of_chunk(value) or list(value) == ["error"]
+    return has_marks_of_chunk(value) or list(value) in (["error"], ["messageStart"])
 
 
 def has_marks_of_chunk(record: dict[str, Any]) -> bool:

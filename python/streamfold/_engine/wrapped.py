@@ -121,6 +121,9 @@ def _holds_record(value: Any) -> bool:
     if not isinstance(first, dict):
         return False
     kind = first.get("type")
-    is_event = isinstance(kind, str) and kind.startswith(("message_", "content_block_", "response."))
+    is_event = isinstance(kind, str) and kind.startswith(
+        ("message_", "message-", "content_block_", "content-", "response.")
+    )
     is_whole = first.get("object") == "response" or (kind == "message" and "stop_reason" in first)
-    return is_event or is_whole or damage.has_marks_of_chunk(first)
+    is_converse = not first.keys().isdisjoint(("messageStart", "contentBlockDelta", "stopReason"))
+    return is_event or is_whole or is_converse or damage.has_marks_of_chunk(first)
