@@ -407,3 +407,9 @@ def test_what_is_no_chunk_is_explained(sf):
         sf.collect([{"a": set()}])
     with pytest.raises(TypeError, match="must be bytes, not dict"):
         sf.NDJSONDecoder().feed({})
+
+
+def test_several_files_are_sent_to_scan(sf, tmp_path):
+    for source in ([tmp_path / "a"], ["a", "b"], *([tmp_path] if sys.platform != "win32" else [])):
+        with pytest.raises((TypeError, IsADirectoryError), match="scan"):
+            list(sf.iter_responses(source))

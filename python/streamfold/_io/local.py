@@ -27,6 +27,10 @@ class QuietFile(io.FileIO):
 def of_path(path: str | os.PathLike[str]) -> Body:
     try:
         file = QuietFile(os.fspath(path))
+    except IsADirectoryError as error:
+        raise IsADirectoryError(
+            error.errno, "This is a folder; read it with scan or scan_ndjson", error.filename
+        ) from None
     except (OSError, ValueError):
         if isinstance(path, str) and ("\n" in path or path.lstrip().startswith(("{", "[", "data:", "event:"))):
             message = "a str is taken as a path, but this looks like content: pass bytes, as in text.encode()"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import binascii
 import enum
 import json
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -23,10 +24,12 @@ def as_chunk(value: Any) -> bytes:
     """A buffer's bytes, or a record's line."""
     if type(value) is bytes:
         return value
+    if isinstance(value, os.PathLike):
+        raise TypeError("a source is one file: for several, use scan")
     if isinstance(value, str):
         raise TypeError(
             "a chunk cannot be a str, since a line and a piece of one look alike: pass the response itself, "
-            "its bytes with their line ends, or dicts"
+            "its bytes with their line ends, or dicts. For several files, use scan"
         )
     if not is_record(value):
         return as_bytes(value)
