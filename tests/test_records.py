@@ -2,6 +2,7 @@ import asyncio
 import gc
 import gzip
 import io
+import json
 import lzma
 import pickle
 import subprocess
@@ -238,3 +239,18 @@ readers = [streamfold.iter_ndjson(data, fields=fields) for fields in (None, "a")
 threading.Thread(target=lambda: print(*(len(list(reader)) for reader in readers))).start()
 """
     assert subprocess.check_output([sys.executable, "-c", code]).split() == [b"12", b"12"]
+
+
+@pytest.mark.parametrize(("data", "cause"), [(b'{"a":1}\r{"a":2}\r', "CR alone"), (b"[\n 1\n]\n", "spans lines")])
+def test_a_file_that_is_not_in_lines_has_its_cause_named(sf, data, cause):
+    with pytest.raises(MalformedError, match=cause):
+        list(sf.iter_ndjson(data))
+
+
+def test_values_that_repeat_stop_repeating_and_repeat_again(sf):
+    phases = [lambda n: "same", lambda n: ["a", 1, 1.0, "1", None, [n]][n * n % 7 % 6], lambda n: f"{n:032}"[n % 9 :]]
+    records = [{"v": phase(n), "w": [{"x": phase(n)}]} for phase in phases * 2 for n in range(4000)]
+    data = "\n".join(map(json.dumps, records)).encode()
+    assert list(map(repr, sf.iter_ndjson(data))) == list(map(repr, records))
+    assert repr(list(sf.iter_ndjson(data))) == repr(records)
+    assert repr(list(sf.iter_ndjson(data, fields=["v"]))) == repr([(record["v"],) for record in records])

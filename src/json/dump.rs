@@ -25,7 +25,7 @@ pub fn dump(raw: &[u8], out: &mut Vec<u8>) {
                 list_parts(&json, id, &mut pending);
                 pending[start..].reverse();
             }
-            Pending::Node(id) => dump_scalar(json.token(id), out),
+            Pending::Node(id) => dump_token(json.token(id), out),
         }
     }
 }
@@ -44,8 +44,10 @@ fn list_parts(json: &Json, container: NodeId, parts: &mut Vec<Pending>) {
     parts.push(Byte(close));
 }
 
-fn dump_scalar(token: Token, out: &mut Vec<u8>) {
+/// As `dump`, which a scalar need not be parsed again for.
+pub fn dump_token(token: Token, out: &mut Vec<u8>) {
     match token.kind {
+        Kind::Array | Kind::Object => dump(token.raw(), out),
         Kind::String if token.flags & ESCAPED != 0 => {
             let mut text = Vec::new();
             token.append_to(&mut text);

@@ -1,6 +1,6 @@
 //! One column's values, laid out as Arrow wants them, and which values fit a type.
 
-use crate::json::{ESCAPED, FLOAT, Kind, Token, dump, text};
+use crate::json::{ESCAPED, FLOAT, Kind, Token, dump_token, text};
 use crate::time::parse_rfc3339;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -127,7 +127,7 @@ impl Column {
             (Type::String, Kind::String) => self.push_string(token),
             (_, Kind::Null) => self.push_null(),
             (Type::Json, _) => {
-                dump(token.raw(), &mut self.text);
+                dump_token(token, &mut self.text);
                 self.cells.push(self.text.len() as u64);
             }
             (kind, _) => self.cells.push(kind.cell(token)?),

@@ -44,7 +44,9 @@ def record_error(
     if kind in ("unreadable", "unreadable_end"):
         is_last = kind == "unreadable_end"
         kind, detail = _json.explain(record if _json.encoding_of(record) else _json.without_marks(record))
-        if is_last and kind in ("invalid_json", "invalid_utf8"):
+        if kind == "invalid_json" and b"}\r{" in record:
+            detail = "Its lines end in CR alone, where NDJSON needs LF or CRLF"
+        elif is_last and kind in ("invalid_json", "invalid_utf8"):
             kind = "torn_record"
         elif opens_document(record, line):
             detail = _NOT_ONE_A_LINE

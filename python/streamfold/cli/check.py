@@ -57,8 +57,11 @@ def run(arguments: Namespace) -> int:
                     is_events, blocks = _with_framing(blocks_in(read, 0, file.size))
                     if is_events:
                         _check_events(file.label, blocks, report, advance)
+                    elif file.size is None:
+                        # On this thread: one that still waited for standard input at exit would abort Python.
+                        deque(validation.over([_rest_of(file, blocks)], 1, advance), 0)
                     else:
-                        deque(validation.over([file if file.size else _rest_of(file, blocks)], threads, advance), 0)
+                        deque(validation.over([file], threads, advance), 0)
         sys.stdout.flush()
     except BrokenPipeError:
         return 1
