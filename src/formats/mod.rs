@@ -43,6 +43,8 @@ const READERS: [Reader; 7] =
 
 impl Plan for Reading {
     const HIT_GAIN: i32 = 12;
+    /// A gateway's log has many providers, each with a dozen.
+    const MAX_LAYOUTS: usize = 1024;
 
     fn prepare(&mut self, json: &Json, pins: &mut Vec<Pin>) {
         let mut ops = std::mem::take(&mut self.ops);

@@ -5,7 +5,7 @@ use std::cell::Cell;
 
 use hashlink::LinkedHashMap;
 
-use crate::json::{Json, Kind, NodeId, Pin};
+use crate::json::{ESCAPED, Json, Kind, NodeId, Pin};
 
 /// A node of a fully parsed record, or an absent one, which behaves as `null` does.
 #[derive(Clone, Copy)]
@@ -13,6 +13,14 @@ pub struct Value<'a> {
     json: &'a Json<'a>,
     pins: &'a [Cell<Pin>],
     node: Option<NodeId>,
+    /// For an object, the `bit_of` each key. Most keys that formats ask for are absent, and this shows it at once.
+    keys: u64,
+}
+
+#[inline(always)]
+fn bit_of(key: &[u8]) -> u64 {
+    let (first, last) = (key.first().copied().unwrap_or(0), key.last().copied().unwrap_or(0));
+    1 << ((key.len() * 7 + usize::from(first) * 3 + usize::from(last) * 5) % 64)
 }
 
 #[derive(Clone, Copy)]
@@ -26,14 +34,24 @@ impl Key<'_> {
 
 impl<'a> Value<'a> {
     pub fn root(json: &'a Json<'a>) -> Self {
-        Self { json, pins: &[], node: Some(0) }
+        Self { json, pins: &[], node: None, keys: 0 }.at(0)
     }
 
     pub fn pinning(json: &'a Json<'a>, pins: &'a mut Vec<Pin>) -> Self {
         pins.resize(json.node_count(), Pin::Free);
-        Self { json, pins: Cell::from_mut(&mut pins[..]).as_slice_of_cells(), node: Some(0) }
+        Self { json, pins: Cell::from_mut(&mut pins[..]).as_slice_of_cells(), node: None, keys: 0 }.at(0)
     }
 
+    #[inline]
+    fn at(self, id: NodeId) -> Self {
+        let json = self.json;
+        let bit = |(key, _)| if json.flags(key) & ESCAPED == 0 { bit_of(json.content(key)) } else { u64::MAX };
+        let keys =
+            if json.kind(id) == Kind::Object { json.members(id).map(bit).fold(0, |all, bit| all | bit) } else { 0 };
+        Self { node: Some(id), keys, ..self }
+    }
+
+    #[inline(always)]
     fn pin(self, pin: Pin) {
         if let Some(cell) = self.node.and_then(|id| self.pins.get(id as usize)) {
             cell.set(cell.get().max(pin));
@@ -83,9 +101,17 @@ impl<'a> Value<'a> {
         self.json.token(self.exact(Kind::Number)?).integer()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(self, key: &str) -> Self {
-        Self { node: self.exact(Kind::Object).and_then(|id| self.json.member(id, key)), ..self }
+        match self.exact(Kind::Object) {
+            Some(object) if self.keys & bit_of(key.as_bytes()) != 0 => self.look_up(object, key),
+            _ => self.absent(),
+        }
+    }
+
+    #[inline(never)]
+    fn look_up(self, object: NodeId, key: &str) -> Self {
+        self.json.member(object, key).map_or(self.absent(), |id| self.at(id))
     }
 
     /// This value, or else the other.
@@ -94,7 +120,7 @@ impl<'a> Value<'a> {
     }
 
     pub fn absent(self) -> Self {
-        Self { node: None, ..self }
+        Self { node: None, keys: 0, ..self }
     }
 
     /// The first of these fields that is present.
@@ -132,7 +158,7 @@ impl<'a> Value<'a> {
             }
             others.extend(last.into_iter().map(|(_, member)| member));
         }
-        let members = others.into_iter().map(move |(key, id)| (Key(json, key), Self { node: Some(id), ..self }));
+        let members = others.into_iter().map(move |(key, id)| (Key(json, key), self.at(id)));
         members.filter(|(_, value)| value.exists())
     }
 
@@ -142,6 +168,6 @@ impl<'a> Value<'a> {
 
     pub fn items(self) -> impl Iterator<Item = Self> {
         let ids = self.exact(Kind::Array).into_iter().flat_map(move |id| self.json.children(id));
-        ids.map(move |id| Self { node: Some(id), ..self })
+        ids.map(move |id| self.at(id))
     }
 }

@@ -1,10 +1,16 @@
-//! Reads records through a few remembered layouts, and through the full parser when none fits.
+//! Reads records through remembered layouts, and through the full parser when none fits.
+//!
+//! The layout that followed the latest one before is tried first. If it does not match, the place and the byte
+//! at which it differs look up a *detour* to the layout that such a record had last time, and so on.
 
-use super::layout::Layout;
+use super::layout::{Layout, Mismatch};
 use super::learn::{self, Pin};
 use crate::json::tape::{Fills, Json, NO_FILLS, Parsed};
 
-const MAX_LAYOUTS: usize = 24;
+/// So few layouts are all tried. With more than half as many, a part with another structure becomes a hole.
+const FEW_LAYOUTS: usize = 24;
+const DETOURS: usize = 1 << 14;
+const MAX_DETOURS_TAKEN: usize = 12;
 const MAX_CREDIT: i32 = 512;
 const MISS_COST: i32 = 3;
 const MAX_REST: u32 = 8192;
@@ -13,6 +19,7 @@ const MAX_REST: u32 = 8192;
 pub trait Plan: Default {
     /// What a hit saves, where learning from a miss costs `MISS_COST`.
     const HIT_GAIN: i32;
+    const MAX_LAYOUTS: usize = FEW_LAYOUTS;
 
     /// Plans for a record that was parsed in full, pinning every node that the plan relies on.
     fn prepare(&mut self, json: &Json, pins: &mut Vec<Pin>);
@@ -22,7 +29,6 @@ pub trait Plan: Default {
 
 struct Entry<P> {
     layout: Layout,
-    outline: u64,
     pins: Vec<Pin>,
     plan: P,
     /// The layouts that followed this one, the likelier first.
@@ -32,6 +38,12 @@ struct Entry<P> {
 
 pub struct Cache<P> {
     entries: Vec<Entry<P>>,
+    /// One for each entry.
+    outlines: Vec<u64>,
+    /// Entries, counted from 1. It is empty while there are few.
+    detours: Vec<u16>,
+    /// The detour that the latest search lacked.
+    dead_end: usize,
     latest: usize,
     clock: u64,
     fills: Box<Fills>,
@@ -55,6 +67,9 @@ impl<P: Plan> Cache<P> {
     pub fn with_plan(plan: P) -> Self {
         Self {
             entries: Vec::new(),
+            outlines: Vec::new(),
+            detours: Vec::new(),
+            dead_end: 0,
             latest: 0,
             clock: 0,
             fills: Box::new(NO_FILLS),
@@ -87,7 +102,7 @@ impl<P: Plan> Cache<P> {
 
     /// Readies a used cache for another input, dropping what a huge record made it allocate, and its plan's settings with that.
     pub fn refresh(&mut self) {
-        if self.parsed.0.capacity() > 1 << 16 {
+        if self.parsed.0.capacity() > 1 << 16 || self.entries.len() > 8 * FEW_LAYOUTS {
             *self = Self::default();
         }
         (self.credit, self.rest, self.next_rest) = (MAX_CREDIT, 0, 32);
@@ -117,28 +132,47 @@ impl<P: Plan> Cache<P> {
     fn find_layout(&mut self, bytes: &[u8]) -> Option<usize> {
         let likely = self.entries.get(self.latest).filter(|_| self.rest == 0)?.successors[0];
         match self.entries[likely].layout.matches(bytes, &mut self.fills) {
-            None => self.search_layouts(bytes),
-            found => {
+            Err(mismatch) => self.search_layouts(bytes, mismatch),
+            Ok(len) => {
                 self.latest = likely;
-                found
+                Some(len)
             }
         }
     }
 
     #[inline(never)]
-    fn search_layouts(&mut self, bytes: &[u8]) -> Option<usize> {
+    fn search_layouts(&mut self, bytes: &[u8], mismatch: Mismatch) -> Option<usize> {
         let [likely, second] = self.entries[self.latest].successors;
-        let others = (0..self.entries.len()).filter(|&index| index != second);
-        for index in std::iter::once(second).chain(others).filter(|&index| index != likely) {
-            if let Some(len) = self.entries[index].layout.matches(bytes, &mut self.fills) {
-                // A layout that repeats stays its own best guess, whatever ends the run.
-                let repeats = likely == self.latest;
-                self.entries[self.latest].successors = if repeats { [likely, index] } else { [index, likely] };
-                self.latest = index;
-                return Some(len);
+        let (index, len) = if self.detours.is_empty() {
+            let others = (0..self.entries.len()).filter(|&index| index != second);
+            let mut untried = std::iter::once(second).chain(others).filter(|&index| index != likely);
+            untried.find_map(|index| Some((index, self.entries[index].layout.matches(bytes, &mut self.fills).ok()?)))?
+        } else {
+            self.take_detours(bytes, likely, mismatch)?
+        };
+        self.follow_with(index);
+        Some(len)
+    }
+
+    fn take_detours(&mut self, bytes: &[u8], mut index: usize, mut mismatch: Mismatch) -> Option<(usize, usize)> {
+        for _ in 0..MAX_DETOURS_TAKEN {
+            let difference = u64::from(self.entries[index].layout.difference(bytes, mismatch));
+            self.dead_end =
+                ((difference << 16 | index as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 40) as usize % DETOURS;
+            index = usize::from(self.detours[self.dead_end]).checked_sub(1)?;
+            match self.entries[index].layout.matches(bytes, &mut self.fills) {
+                Ok(len) => return Some((index, len)),
+                Err(next) => mismatch = next,
             }
         }
         None
+    }
+
+    fn follow_with(&mut self, index: usize) {
+        let successors = &mut self.entries[self.latest].successors;
+        // A layout that repeats stays its own best guess, whatever ends the run.
+        *successors = if successors[0] == self.latest { [self.latest, index] } else { [index, successors[0]] };
+        self.latest = index;
     }
 
     #[inline(never)]
@@ -152,8 +186,14 @@ impl<P: Plan> Cache<P> {
             return Some(extent);
         }
         if learn::is_learnable(&json) {
-            self.latest = remember(&mut self.entries, &json, &self.plan, &self.pins);
-            self.entries[self.latest].last_used = self.clock;
+            let known = Known { entries: &mut self.entries, outlines: &mut self.outlines };
+            let index = known.remember(&json, &self.plan, &self.pins, &mut self.fills);
+            self.entries[index].last_used = self.clock;
+            self.follow_with(index);
+            if self.entries.len() > FEW_LAYOUTS {
+                self.detours.resize(DETOURS, 0);
+                self.detours[self.dead_end] = index as u16 + 1;
+            }
         }
         self.count_miss();
         Some(extent)
@@ -193,29 +233,39 @@ impl<P: Plan> Cache<P> {
     }
 }
 
-/// Widens a layout to fit the record, or else learns a new one. Returns its index.
-fn remember<P: Plan>(entries: &mut Vec<Entry<P>>, json: &Json, plan: &P, pins: &[Pin]) -> usize {
-    let (outline, is_crowded) = (learn::outline(json), entries.len() >= MAX_LAYOUTS / 2);
-    for (index, entry) in entries.iter_mut().enumerate() {
-        if entry.outline == outline && learn::widen(&mut entry.layout, &entry.pins, json, is_crowded) {
-            entry.plan = entry.plan.for_layout();
-            return index;
+struct Known<'a, P> {
+    entries: &'a mut Vec<Entry<P>>,
+    outlines: &'a mut Vec<u64>,
+}
+
+impl<P: Plan> Known<'_, P> {
+    /// Finds the layout that no detour led to, or widens one to fit the record, or learns a new one.
+    fn remember(self, json: &Json, plan: &P, pins: &[Pin], fills: &mut Fills) -> usize {
+        let Self { entries, outlines } = self;
+        let (outline, is_crowded) = (learn::outline(json, pins), entries.len() >= FEW_LAYOUTS / 2);
+        let were_all_tried = entries.len() <= FEW_LAYOUTS;
+        for index in (0..outlines.len()).filter(|&index| outlines[index] == outline) {
+            let entry = &mut entries[index];
+            if !were_all_tried && entry.layout.matches(json.source(), fills).is_ok() {
+                return index;
+            }
+            if learn::widen(&mut entry.layout, &entry.pins, json, is_crowded) {
+                entry.plan = entry.plan.for_layout();
+                return index;
+            }
         }
+        let is_full = entries.len() == P::MAX_LAYOUTS;
+        let stalest = || (0..entries.len()).min_by_key(|&index| entries[index].last_used);
+        let index = is_full.then(stalest).flatten().unwrap_or(entries.len());
+        let pins = (0..json.tape.len()).map(|id| pins.get(id).copied().unwrap_or(Pin::Free)).collect();
+        let entry =
+            Entry { layout: Layout::new(json), pins, plan: plan.for_layout(), successors: [index; 2], last_used: 0 };
+        if is_full {
+            (entries[index], outlines[index]) = (entry, outline);
+        } else {
+            entries.push(entry);
+            outlines.push(outline);
+        }
+        index
     }
-    let stalest = (0..entries.len()).min_by_key(|&index| entries[index].last_used);
-    let index = stalest.filter(|_| entries.len() == MAX_LAYOUTS).unwrap_or(entries.len());
-    let pins = (0..json.tape.len()).map(|id| pins.get(id).copied().unwrap_or(Pin::Free)).collect();
-    let entry = Entry {
-        layout: Layout::new(json),
-        outline,
-        pins,
-        plan: plan.for_layout(),
-        successors: [index; 2],
-        last_used: 0,
-    };
-    match entries.get_mut(index) {
-        Some(stale) => *stale = entry,
-        None => entries.push(entry),
-    }
-    index
 }

@@ -68,21 +68,40 @@ impl Layout {
 
     /// The length of the record that `bytes` start with, if it has this layout.
     #[inline(always)]
-    pub fn matches(&self, bytes: &[u8], fills: &mut Fills) -> Option<usize> {
+    pub fn matches(&self, bytes: &[u8], fills: &mut Fills) -> Result<usize, Mismatch> {
         let (mut at, mut learnt_at) = (0, 0);
         for (step, fill) in self.steps.iter().zip(&mut fills[1..]) {
-            let start = step.start.matches(bytes, at, &self.text, &step.run)?;
-            (at, fill.flags) = match step.hole {
-                Hole::Container if bytes.get(start) != self.text.get(step.run.end) => return None,
-                Hole::Container | Hole::Any => any_value(bytes, start, step.depth)?,
-                scalar => scalar.scan_scalar(bytes, start)?,
+            let mismatch = Mismatch { at: at as u32, learnt_at: learnt_at as u32 };
+            let start = step.start.matches(bytes, at, &self.text, &step.run).ok_or(mismatch)?;
+            let filling = match step.hole {
+                Hole::Container if bytes.get(start) != self.text.get(step.run.end) => None,
+                Hole::Container | Hole::Any => any_value(bytes, start, step.depth),
+                scalar => scalar.scan_scalar(bytes, start),
             };
+            (at, fill.flags) = filling.ok_or(mismatch)?;
             fill.start = start as u32 - u32::from(matches!(step.hole, Hole::String | Hole::FilledString));
             fill.len = at as u32 - fill.start;
             (fill.shift, learnt_at) = ((at as u32).wrapping_sub(step.end), step.end as usize);
         }
-        scan::literal(bytes, at, &self.text[learnt_at..])
+        scan::literal(bytes, at, &self.text[learnt_at..]).ok_or(Mismatch { at: at as u32, learnt_at: learnt_at as u32 })
     }
+
+    /// Where `bytes` first leave the learnt text, and with which byte. Records of one shape mostly give the same.
+    #[inline]
+    pub fn difference(&self, bytes: &[u8], Mismatch { at, learnt_at }: Mismatch) -> u32 {
+        let (found, learnt) = (&bytes[at as usize..], &self.text[learnt_at as usize..]);
+        let words = found.as_chunks::<8>().0.iter().zip(learnt.as_chunks::<8>().0);
+        let mut shared = 8 * words.take_while(|(found, learnt)| found == learnt).count();
+        shared += found[shared..].iter().zip(&learnt[shared..]).take_while(|(found, learnt)| found == learnt).count();
+        (learnt_at + shared as u32) << 8 | u32::from(found.get(shared).copied().unwrap_or(0))
+    }
+}
+
+/// Where the run began that did not match, or whose hole did not: in the record, and in the learnt text.
+#[derive(Clone, Copy)]
+pub struct Mismatch {
+    at: u32,
+    learnt_at: u32,
 }
 
 /// Where the value ends, and its flags.

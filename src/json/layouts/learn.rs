@@ -51,14 +51,25 @@ fn is_shallow(json: &Json) -> bool {
     })
 }
 
-/// Equal for any two records that one layout could fit, which spares most comparisons.
-pub fn outline(json: &Json) -> u64 {
-    let lengths = json.children(0).step_by(2).map(|key| json.span(key).len() as u64);
-    if json.kind(0) == Kind::Object { lengths.fold(1, |sum, length| sum.rotate_left(5) ^ length) } else { 0 }
+/// Equal for any two records that one layout could fit, which spares most comparisons: it covers the outermost
+/// keys, and the values that the reader relied on.
+pub fn outline(json: &Json, pins: &[Pin]) -> u64 {
+    let mix = |sum: u64, part: u64| (sum.rotate_left(5) ^ part).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    let keys = json.children(0).step_by(2).filter(|_| json.kind(0) == Kind::Object);
+    let lengths = keys.fold(0, |sum, key| mix(sum, json.span(key).len() as u64));
+    let pinned = (0..).zip(pins).filter(|&(_, &pin)| pin != Pin::Free);
+    pinned.fold(lengths, |sum, (id, &pin)| {
+        let value = if pin == Pin::Exact && !json.kind(id).is_container() { json.raw(id) } else { b"" };
+        value
+            .iter()
+            .rev()
+            .take(12)
+            .fold(mix(sum, json.kind(id) as u64), |sum, &byte| sum.rotate_left(5) ^ u64::from(byte))
+    })
 }
 
-/// Opens the holes that make `layout` fit `json` too, if `pins` allow them all. A part with another structure
-/// is better off in a layout of its own, unless `is_crowded`.
+/// Opens the holes that make `layout` fit `json` too, if `pins` allow them all, and tells whether it opened any.
+/// A part with another structure is better off in a layout of its own, unless `is_crowded`.
 pub fn widen(layout: &mut Layout, pins: &[Pin], json: &Json, is_crowded: bool) -> bool {
     let mut comparison = Comparison { layout, pins, json, is_crowded, holes: Vec::new() };
     let fits = comparison.fits(0, 0);
