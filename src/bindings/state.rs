@@ -15,7 +15,8 @@ use crate::response::{Call, Choice, Fold, Snapshot};
 
 #[pyclass(frozen, module = "streamfold._native")]
 pub struct State {
-    snapshot: Snapshot,
+    /// `None` only while it is dropped.
+    snapshot: Option<Snapshot>,
     /// A copy of a response in progress with its calls judged, made only if they are asked for.
     judged: OnceLock<Box<Fold>>,
     texts: [OnceLock<Py<PyAny>>; 3],
@@ -29,8 +30,11 @@ pub fn from_snapshot(py: Python<'_>, snapshot: Snapshot) -> PyResult<Bound<'_, P
     RESPONSE
         .build(
             py,
-            [Bound::new(py, State { snapshot, judged: OnceLock::new(), texts: [const { OnceLock::new() }; 3] })?
-                .into_any()],
+            [Bound::new(
+                py,
+                State { snapshot: Some(snapshot), judged: OnceLock::new(), texts: [const { OnceLock::new() }; 3] },
+            )?
+            .into_any()],
         )
         .map_err(|error| *error)
 }
@@ -63,17 +67,25 @@ fn json_list<'py>(py: Python<'py>, items: &[u8]) -> Bound<'py, PyBytes> {
     PyBytes::new(py, &[b"[", items.strip_suffix(b",").unwrap_or(items), b"]"].concat())
 }
 
+impl Drop for State {
+    fn drop(&mut self) {
+        if let Some(Snapshot::Concluded(fold)) = self.snapshot.take() {
+            fold.recycle();
+        }
+    }
+}
+
 impl State {
     #[inline(always)]
     fn fold(&self) -> &Fold {
-        match &self.snapshot {
+        match self.snapshot.as_ref().expect("it is alive") {
             Snapshot::Concluded(fold) => fold,
             Snapshot::InProgress(fold) => fold,
         }
     }
 
     fn judged(&self) -> &Fold {
-        let Snapshot::InProgress(fold) = &self.snapshot else { return self.fold() };
+        let Some(Snapshot::InProgress(fold)) = &self.snapshot else { return self.fold() };
         self.judged.get_or_init(|| {
             let mut copy = Box::new(Fold::clone(fold));
             copy.judge_calls();

@@ -284,15 +284,13 @@ impl Log {
             self.end_latest(None);
         }
         self.is_done_owed = false;
-        let mut open = Open::default();
         let has_window = reading.format.is_some_and(|format| format.has_request_window) && !reading.opens;
-        match self.unassigned.take() {
-            Some(unassigned) if stands_alone(&unassigned) && !claims(&unassigned, record, has_window) => {
-                self.emit(unassigned, record.at)
-            }
-            Some(unassigned) => open.fold = unassigned,
-            None => {}
+        if let Some(unassigned) =
+            self.unassigned.take_if(|fold| stands_alone(fold) && !claims(fold, record, has_window))
+        {
+            self.emit(unassigned, record.at);
         }
+        let mut open = Open::new(self.unassigned.take().unwrap_or_else(Fold::recycled));
         let is_plain = matches!(record.carrier, Carrier::Bare | Carrier::Event) && !record.is_afterthought();
         if is_plain && open.fold.pending.is_empty() && open.fold.first.is_none() && !open.fold.has_failed() {
             self.fresh_start = open.fold.head.or(Some(record.at));

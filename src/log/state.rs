@@ -1,13 +1,14 @@
 //! The open responses of a log, and how each comes to be given out.
 
 use std::collections::VecDeque;
+use std::hash::{Hash, Hasher};
 
 use hashlink::LinkedHashMap;
 
 use super::cuts::LookedFor;
 use crate::formats::{Format, Reading, ToldApartBy};
 use crate::framing::Position;
-use crate::json::Cache;
+use crate::json::{Cache, same};
 use crate::records::Record;
 use crate::response::Fold;
 use crate::response::Span;
@@ -21,12 +22,25 @@ pub const MAX_CANDIDATES: usize = 64;
 /// More events of unknown types than this, before any known one, are a stream of their own.
 const MAX_LEADING_UNKNOWN: u64 = 3;
 
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Default, Eq)]
 pub struct Key {
     /// `None` for a response that is only an error so far.
     pub format: Option<Format>,
     /// The id or the model that tells the format's responses apart.
     pub name: Vec<u8>,
+}
+
+impl PartialEq for Key {
+    fn eq(&self, other: &Self) -> bool {
+        // With some CPUs' masked loads, `memcmp` is very slow on an empty `Vec`.
+        self.format == other.format && same(&self.name, &other.name)
+    }
+}
+
+impl Hash for Key {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.format, &self.name).hash(state);
+    }
 }
 
 impl Key {
@@ -35,7 +49,6 @@ impl Key {
     }
 }
 
-#[derive(Default)]
 pub(super) struct Open {
     pub fold: Box<Fold>,
     pub buffer: Option<ReplayBuffer>,
@@ -49,6 +62,10 @@ pub(super) struct Open {
 }
 
 impl Open {
+    pub(super) fn new(fold: Box<Fold>) -> Self {
+        Self { fold, buffer: None, ends_seen: 0, maybe_concurrent: Vec::new(), is_superseded: false }
+    }
+
     pub(super) fn offset(&self) -> u64 {
         self.fold.latest.map_or(0, |at| at.offset)
     }

@@ -89,7 +89,9 @@ impl Call {
     /// Blank final arguments never replace sent ones.
     pub(super) fn replace_arguments(&mut self, whole: &[u8]) {
         if self.raw_arguments.bytes.is_empty() || !matches!(text::trim(whole), b"" | b"{}" | b"null") {
-            self.raw_arguments.replace(whole, true);
+            let tail = self.raw_arguments.bytes.len();
+            self.raw_arguments.bytes.extend_from_slice(whole);
+            self.raw_arguments.replace_by_tail(tail, true);
             self.nesting = Nesting::default();
         }
     }

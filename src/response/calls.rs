@@ -3,6 +3,8 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
+use hashlink::DefaultHashBuilder;
+
 use super::call::{Call, Sent};
 use super::choice::{Delta, DeltaKind};
 use crate::formats::{CallKind, CallPiece};
@@ -18,8 +20,8 @@ pub struct Calls {
 
 #[derive(Clone, Default)]
 struct Index {
-    by_key: HashMap<i64, usize>,
-    by_id: HashMap<String, usize>,
+    by_key: HashMap<i64, usize, DefaultHashBuilder>,
+    by_id: HashMap<String, usize, DefaultHashBuilder>,
     /// The key of the current call, which saves most look-ups.
     current_key: Option<i64>,
     /// The call that was current until the latest piece.
@@ -79,7 +81,9 @@ impl Calls {
             call.twin = index.by_id.insert(id.clone(), number).filter(|&twin| twin != number);
             call.id = id;
         }
-        if call.name.is_empty() || call.raw_arguments.bytes.is_empty() && !call.is_closed {
+        if call.name.is_empty() {
+            call.name = name;
+        } else if !name.is_empty() && call.raw_arguments.bytes.is_empty() && !call.is_closed {
             // A name may come again, grow, or come in pieces.
             if name.starts_with(&call.name) { call.name = name } else { call.name += &name }
         }

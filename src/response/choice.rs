@@ -46,6 +46,16 @@ pub struct Choice {
     pub kept: Vec<u8>,
 }
 
+fn write_kept(kept: &mut Vec<u8>, tag: &[u8], call: Option<usize>, write_value: impl FnOnce(&mut Vec<u8>)) {
+    [b"[\"", tag, b"\","].iter().for_each(|piece| kept.extend_from_slice(piece));
+    write_value(kept);
+    match call {
+        Some(number @ ..10) => kept.extend_from_slice(&[b',', b'0' + number as u8, b']', b',']),
+        Some(number) => kept.extend(format!(",{number}],").bytes()),
+        None => kept.extend_from_slice(b",null],"),
+    }
+}
+
 impl Choice {
     pub fn text(&self, channel: Channel) -> &Text {
         &self.texts[channel as usize]
@@ -69,17 +79,7 @@ impl Choice {
     #[inline]
     pub fn keep(&mut self, tag: &[u8], raw: &[u8]) {
         if !matches!(raw, [b'[' | b'{', rest @ ..] if text::trim(rest).len() == 1) {
-            self.write_kept(tag, raw);
-        }
-    }
-
-    fn write_kept(&mut self, tag: &[u8], raw: &[u8]) {
-        for piece in [b"[\"", tag, b"\",", raw] {
-            self.kept.extend_from_slice(piece);
-        }
-        match self.calls.current {
-            Some(number) => self.kept.extend(format!(",{number}],").bytes()),
-            None => self.kept.extend_from_slice(b",null],"),
+            write_kept(&mut self.kept, tag, self.calls.current, |out| out.extend_from_slice(raw));
         }
     }
 
@@ -89,9 +89,9 @@ impl Choice {
             let Text { bytes, settled, .. } = &mut self.texts[channel as usize];
             let new = &bytes[std::mem::replace(settled, bytes.len())..];
             if !new.is_empty() {
-                let mut quoted = Vec::new();
-                dump_string(text::clean(new).as_bytes(), &mut quoted);
-                self.write_kept(name.as_bytes(), &quoted);
+                write_kept(&mut self.kept, name.as_bytes(), self.calls.current, |out| {
+                    dump_string(text::clean(new).as_bytes(), out)
+                });
             }
         }
         self.keep(tag.as_bytes(), raw);

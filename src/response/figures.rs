@@ -17,7 +17,7 @@ fn sum(parts: &[Option<f64>]) -> Option<f64> {
 }
 
 /// A number, or a string of digits with perhaps a point among them.
-#[inline]
+#[inline(always)]
 pub fn number_at(json: &Json, id: NodeId) -> Option<f64> {
     if json.kind(id) == Kind::Number {
         let number = json.token(id);

@@ -73,6 +73,8 @@ pub struct Fold {
     /// The last record that had a choice had a role.
     pub had_role: bool,
     pub start: Start,
+    /// For its first choice's text, thinking and kept values.
+    pub spare_buffers: [Vec<u8>; 3],
 }
 
 /// The string at `node`; empty if there is none.
@@ -240,7 +242,7 @@ impl Fold {
 
     fn note_id(&mut self, id: &[u8]) {
         if self.id.is_empty() {
-            self.id = id.to_vec();
+            self.id.extend_from_slice(id);
         } else {
             self.has_repeated_id = same(&self.id, id);
         }

@@ -13,6 +13,7 @@ mod problems;
 mod reader;
 mod repeats;
 mod replay;
+mod spare;
 mod start;
 mod text;
 mod window;

@@ -1,6 +1,5 @@
 //! How the operations of a reading change a response.
 
-use super::choice::Choice;
 use super::figures::number_at;
 use super::fold::{Deltas, Fold, USUAL_BYTES};
 use super::problems::Status;
@@ -39,7 +38,8 @@ impl Fold {
                 return MAX_CHOICES - 1;
             }
             self.choices.reserve_exact(1);
-            self.choices.insert(place, Choice { index, ..Choice::default() });
+            let choice = self.new_choice(index);
+            self.choices.insert(place, choice);
             place
         })
     }
@@ -113,14 +113,11 @@ impl Fold {
         match *op {
             Op::Call(ref piece) => return choice.calls.add(piece, json) && piece.place.is_none(),
             Op::Replace { channel, ref parts, everything } => {
-                let mut whole = Vec::new();
-                parts.iter().for_each(|&part| json.append_string(part, &mut whole));
                 let text = &mut choice.texts[channel as usize];
-                if choice.is_in_fragments && !whole.starts_with(&text.bytes) {
-                    text.bytes.extend_from_slice(&whole);
-                } else {
-                    let before = text.bytes.len();
-                    text.replace(&whole, everything);
+                let before = text.bytes.len();
+                parts.iter().for_each(|&part| json.append_string(part, &mut text.bytes));
+                if !choice.is_in_fragments || text.is_restated_from(0, before) {
+                    text.replace_by_tail(before, everything);
                     self.start.restated_bytes += text.bytes.len().saturating_sub(before);
                 }
             }

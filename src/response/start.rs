@@ -96,6 +96,7 @@ impl Fold {
         let is_role_telling = self.start.is_blank || !(self.had_role && can_count);
         let has_window = self.format_is(|format| format.has_request_window);
         self.start.is_shown
+            || self.http_status.is_some()
             || self.start.is_call_first && (has_window || self.start.has_role)
             || self.start.has_role && is_role_telling
             || self.record_count == 1 && self.carrier != Carrier::Event && !has_window

@@ -42,17 +42,20 @@ impl Text {
         text::clean(unsent).into_owned()
     }
 
-    /// Replaces what is not final yet, or everything. Deltas cannot be taken back, so they go on
-    /// only if `whole` continues them.
-    pub fn replace(&mut self, whole: &[u8], everything: bool) {
+    /// Whether the bytes from `tail` on begin with those from `start` to there.
+    pub fn is_restated_from(&self, start: usize, tail: usize) -> bool {
+        start == tail || self.bytes[tail..].starts_with(&self.bytes[start..tail])
+    }
+
+    /// The bytes from `tail` on, which have just been added, replace what is not final yet, or everything.
+    /// Deltas cannot be taken back, so they go on only if those bytes continue them.
+    pub fn replace_by_tail(&mut self, tail: usize, everything: bool) {
         let start = if everything { 0 } else { self.settled };
-        if !whole.is_empty() {
-            if !whole.starts_with(&self.bytes[start..]) {
-                self.sent = start + whole.len();
-            }
-            self.bytes.truncate(start);
-            self.bytes.extend_from_slice(whole);
+        if tail < self.bytes.len() {
+            let continues = self.is_restated_from(start, tail);
+            self.bytes.drain(start..tail);
             self.settled = self.bytes.len();
+            self.sent = if continues { self.sent } else { self.settled };
         }
     }
 }

@@ -11,7 +11,6 @@ use crate::json::tape::{Fills, Json, NO_FILLS, Parsed};
 const FEW_LAYOUTS: usize = 24;
 const DETOURS: usize = 1 << 14;
 const MAX_DETOURS_TAKEN: usize = 12;
-const MAX_CREDIT: i32 = 512;
 const MISS_COST: i32 = 3;
 const MAX_REST: u32 = 8192;
 
@@ -63,6 +62,9 @@ impl<P: Plan> Default for Cache<P> {
 }
 
 impl<P: Plan> Cache<P> {
+    /// Enough to learn every layout, and to widen each a few times.
+    const MAX_CREDIT: i32 = 21 * P::MAX_LAYOUTS as i32;
+
     /// For a plan that has settings.
     pub fn with_plan(plan: P) -> Self {
         Self {
@@ -76,7 +78,7 @@ impl<P: Plan> Cache<P> {
             parsed: Parsed::default(),
             plan,
             pins: Vec::new(),
-            credit: MAX_CREDIT,
+            credit: Self::MAX_CREDIT,
             rest: 0,
             next_rest: 32,
         }
@@ -105,7 +107,7 @@ impl<P: Plan> Cache<P> {
         if self.parsed.0.capacity() > 1 << 16 || self.entries.len() > 8 * FEW_LAYOUTS {
             *self = Self::default();
         }
-        (self.credit, self.rest, self.next_rest) = (MAX_CREDIT, 0, 32);
+        (self.credit, self.rest, self.next_rest) = (Self::MAX_CREDIT, 0, 32);
     }
 
     /// Reads the value that `bytes` start with. They must be fewer than 4 GiB.
@@ -114,7 +116,7 @@ impl<P: Plan> Cache<P> {
         // Both ways end in one expression, so the value is built in place; merging two would copy it.
         let (tape, fills, steps, plan, (len, is_multiline), from_layout) = match self.find_layout(bytes) {
             Some(len) => {
-                self.credit = MAX_CREDIT.min(self.credit + P::HIT_GAIN);
+                self.credit = Self::MAX_CREDIT.min(self.credit + P::HIT_GAIN);
                 self.clock += 1;
                 let Entry { layout, plan, last_used, .. } = &mut self.entries[self.latest];
                 *last_used = self.clock;
@@ -210,12 +212,12 @@ impl<P: Plan> Cache<P> {
     }
 
     fn count_miss(&mut self) {
-        if self.credit == MAX_CREDIT {
+        if self.credit == Self::MAX_CREDIT {
             self.next_rest = 32;
         }
         self.credit -= MISS_COST;
         if self.credit < 0 {
-            (self.credit, self.rest) = (MAX_CREDIT / 8, self.next_rest);
+            (self.credit, self.rest) = (64, self.next_rest);
             self.next_rest = MAX_REST.min(self.next_rest * 2);
         }
     }

@@ -45,6 +45,7 @@ def _shows_opening(fold: Fold) -> bool:
     can_count = Dialect.COUNTS_EXACTLY in fold.dialect or "reasoning" in fold.figures
     return (
         start.is_shown
+        or fold.http_status is not None
         # A server may swallow the text before a call.
         or (start.is_call_first and (fold.has_request_window or start.has_role))
         or (start.has_role and (start.is_blank or not (fold.had_role and can_count)))
