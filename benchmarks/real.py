@@ -131,9 +131,13 @@ def _job(outside: Path, name: str, is_stream: bool, loops: dict[str, Any], size:
     for case in _recordings(outside):
         body, expected = case["body"].encode(), case["expected"]
         if expected["format"] == name and "completion_tokens" in expected and (b"data: {" in body[:200]) == is_stream:
-            body = body.replace(b"\r\n", b"\n").strip() + b"\n\n" if is_stream else re.sub(rb"\s*\n\s*", b"", body) + b"\n"
+            body = (
+                body.replace(b"\r\n", b"\n").strip() + b"\n\n" if is_stream else re.sub(rb"\s*\n\s*", b"", body) + b"\n"
+            )
             try:
-                folded = [[(len(text), len(thought), count) for text, thought, count in loop(body)] for loop in loops.values()]
+                folded = [
+                    [(len(text), len(thought), count) for text, thought, count in loop(body)] for loop in loops.values()
+                ]
             except (msgspec.DecodeError, AttributeError):
                 continue
             wanted = [(expected["text_length"], expected["thinking_length"], expected.get("completion_tokens"))]

@@ -19,8 +19,9 @@ fn known(microseconds: i64) -> Option<i64> {
     (1..END_OF_YEAR_9999).contains(&microseconds).then_some(microseconds)
 }
 
+/// Some servers count milliseconds, and those would lie past the year 5000.
 pub fn from_seconds(seconds: f64) -> Option<i64> {
-    known((seconds * 1e6) as i64)
+    known((seconds * if seconds < 1e11 { 1e6 } else { 1e3 }) as i64)
 }
 
 fn number(digits: &[u8]) -> Option<i64> {

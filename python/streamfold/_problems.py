@@ -50,12 +50,17 @@ _ERRORS: dict[type[StreamfoldError], dict[str, str]] = {
         "unfit_value": "A value does not fit the type given for its column: {}. Change the type, or mend the line.",
         "packed_input": "The input is {}.",
         "unknown_envelope": "No line holds a response where one was looked for. {}.",
+        "missing_key": (
+            "No line has the field that was given as the envelope's key, so concurrent responses may be mixed. "
+            "Check that path."
+        ),
         "lost_bytes": "A record breaks off, and the response goes on without it. Give each writer its own file.",
         "stray_text": "Text that is no record stands in the stream{}. Keep other output out of the capture.",
         "unknown_record": "A record is not of this response's format. Keep other output out of the capture.",
         "not_a_response": (
             "These records are no model response in a known format (Ollama's pull progress and llama.cpp's own "
-            "/completion are not). Read them with iter_payloads, or `streamfold check`."
+            "/completion are not). "
+            "Read them with iter_payloads or `streamfold check`, and a log that wraps responses with iter_responses."
         ),
         "unreadable_body": "The body holds no JSON record or event{}. Check the URL, and any proxy on the way.",
         "curl_output": "curl's own output has landed inside a record. Run curl with -sN, and without -v or 2>&1.",
@@ -99,7 +104,7 @@ _WARNINGS = {
         "Check that the answer reads as whole."
     ),
     "unsure_start": (
-        "The stream starts without a role, as one does that has lost its first chunks. "
+        "Nothing shows that the stream starts here: it has no opening chunk with a role of its own. "
         "Check that the answer reads as whole."
     ),
     "no_final_counts": "The answer finished, but the record with its token counts did not follow. The answer is whole.",

@@ -116,9 +116,10 @@ impl Format {
 
     /// A gateway may pass another format's reason on, so all formats are asked, this one first.
     pub fn meaning_of(self, reason: &str) -> Meaning {
-        let mut classes = [self].into_iter().chain(super::ALL).flat_map(|format| format.0.reasons);
-        let class = classes.find(|(_, words)| words.iter().any(|word| word.eq_ignore_ascii_case(reason)));
-        class.map_or(Meaning::Other, |class| class.0)
+        let class_in = |format: Self| {
+            format.0.reasons.iter().find(|(_, words)| words.iter().any(|word| word.eq_ignore_ascii_case(reason)))
+        };
+        class_in(self).or_else(|| super::ALL.into_iter().find_map(class_in)).map_or(Meaning::Other, |class| class.0)
     }
 }
 

@@ -91,7 +91,7 @@ impl Fold {
 
     /// Blocks count up, and only the latest gets content, so a record that breaks that order is another response's.
     pub fn is_out_of_turn(&self, record: &Record) -> bool {
-        let is_early = |op: &Op| matches!(*op, Op::Block(index) if self.last_block >= Some(index));
+        let is_early = |op: &Op| matches!(*op, Op::Block(index) if self.last_block > Some(index) || self.last_block == Some(index) && self.open_blocks > 0);
         let is_stray = |index| {
             self.open_blocks == 0
                 || Some(index) > self.last_block
@@ -115,7 +115,16 @@ impl Fold {
             return self.format.is_some()
                 && !(self.only_family_known && self.choices.is_empty() || self.is_opened_again_by(record));
         }
+        if record.reading.shows_start && record.reading.ending == Ending::Never {
+            return self.is_other_head(record);
+        }
         (self.finished_choices > 0 || record.reading.has_role) && self.is_restarted_by(record, was_overtaken)
+    }
+
+    /// Whether a record that could be a first one names another response, after content.
+    fn is_other_head(&self, record: &Record) -> bool {
+        let id = string(record.json, record.reading.id);
+        !(id.is_empty() || same(&id, &self.id) || self.choices.iter().all(|choice| choice.is_empty()))
     }
 
     fn is_opened_again_by(&self, record: &Record) -> bool {
@@ -179,7 +188,7 @@ impl Fold {
             return false;
         }
         match (id.is_empty(), self.id.is_empty()) {
-            (true, _) => true,
+            (true, _) => !record.has_content() || self.format_is(|format| format.ends_by == EndsBy::DoneMarker),
             (_, true) => self.start.has_role,
             _ => self.dialect.has(Dialect::CHANGES_IDS) || self.start.has_role && !self.has_repeated_id,
         }

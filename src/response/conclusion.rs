@@ -217,10 +217,10 @@ impl Fold {
         let (figures, sends_done) = (&self.figures, format.ends_by == EndsBy::DoneMarker);
         let lacks_counts =
             format.ends_by == EndsBy::FinishReason && !self.has_ended && figures.prompt_tokens().is_none();
-        let has_opening = self.start.is_shown || self.start.has_role || is_whole_body;
+        let may_lack_start = format.opens_with_role && !is_whole_body && self.status() == Status::Complete;
         let notes = [
             ("no_done_marker", sends_done && !self.has_ended && self.carrier == Carrier::Event),
-            ("unsure_start", format.opens_with_role && !has_opening && self.status() == Status::Complete),
+            ("unsure_start", may_lack_start && self.is_start_unsure()),
             ("unsure_end", lacks_counts && !format.has_trailing_counts),
             ("no_final_counts", lacks_counts && format.has_trailing_counts),
             ("no_finish_reason", !self.is_finished()),

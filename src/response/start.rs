@@ -2,7 +2,7 @@
 
 use super::fold::Fold;
 use super::problems::Status;
-use crate::formats::{Dialect, Figure, Format, Meaning};
+use crate::formats::{Channel, Dialect, Figure, Format, Meaning};
 use crate::records::{Carrier, Record};
 
 const SPARE_TOKENS: f64 = 16.0;
@@ -50,7 +50,27 @@ impl Fold {
         self.start.is_call_first =
             self.choices.iter().flat_map(|choice| &choice.calls.list).any(|call| !call.name.is_empty());
         self.start.first_bytes = self.answer_bytes();
-        self.start.first_tokens = self.figures.answer_tokens().filter(|&tokens| tokens > 0.0);
+        self.start.first_tokens = self.shown_tokens().filter(|&tokens| tokens > 0.0);
+    }
+
+    /// The tokens that should be in its texts and calls.
+    fn shown_tokens(&self) -> Option<f64> {
+        let shows_thinking = || self.choices.iter().any(|choice| !choice.text(Channel::Thinking).bytes.is_empty());
+        if self.format_is(|format| format.opens_with_role) && !self.start.has_role && shows_thinking() {
+            return self.figures.completion_tokens();
+        }
+        self.figures.answer_tokens()
+    }
+
+    /// Whether its start may be lost, although nothing proves it.
+    pub(super) fn is_start_unsure(&self) -> bool {
+        let is_short = || self.figures.completion_tokens() > Some(self.answer_bytes() as f64 + self.spare_tokens());
+        let is_telling = self.start.is_blank || !self.had_role;
+        !(self.start.is_shown || self.http_status.is_some() || self.start.has_role && (is_telling || !is_short()))
+    }
+
+    fn spare_tokens(&self) -> f64 {
+        SPARE_TOKENS + TOKENS_AROUND_A_CALL * self.call_count()
     }
 
     fn answer_bytes(&self) -> usize {
@@ -80,7 +100,9 @@ impl Fold {
 
     /// Whether it shows its start, or its counts and times vouch for it.
     pub(super) fn vouches_for_start(&self) -> bool {
-        self.start.is_shown || self.start.is_call_first || self.has_enough_chunks() && !self.has_long_lead()
+        self.start.is_shown
+            || self.start.is_call_first
+            || self.spanned_tokens().map_or_else(|| self.has_enough_chunks(), |_| !self.has_long_lead())
     }
 
     pub(super) fn has_lost_start(&self) -> bool {
@@ -103,10 +125,10 @@ impl Fold {
     }
 
     fn has_too_few_bytes(&self) -> bool {
-        let spare = SPARE_TOKENS + TOKENS_AROUND_A_CALL * self.call_count();
+        let spare = self.spare_tokens();
         let exceeds = |tokens: Option<f64>, bytes: usize, spare| tokens > Some(bytes as f64 + spare);
         let Start { first_tokens, first_bytes, .. } = self.start;
-        let is_too_few = exceeds(self.figures.answer_tokens(), self.answer_bytes(), spare)
+        let is_too_few = exceeds(self.shown_tokens(), self.answer_bytes(), spare)
             && (first_tokens.is_none() || exceeds(first_tokens, first_bytes, spare))
             || exceeds(first_tokens, first_bytes, spare + SPARE_RUNNING_TOKENS)
                 && self.figures.get(Figure::ToolPrompt).is_none();

@@ -13,11 +13,11 @@ _RFC_3339 = re.compile(
 
 
 def parse(time: str | float | None) -> int | None:
-    """From RFC 3339, or from seconds."""
+    """From RFC 3339, or from seconds. Some servers count milliseconds, and those would lie past the year 5000."""
     if isinstance(time, str):
         microseconds: float = parse_rfc3339(time) or 0
     else:
-        microseconds = time * 1e6 if time and abs(time) < 1e15 else 0
+        microseconds = time * (1e6 if time < 1e11 else 1e3) if time and abs(time) < 1e15 else 0
     return int(microseconds) if 1 <= microseconds < _END_OF_YEAR_9999 else None
 
 

@@ -1,6 +1,7 @@
 """Whether a record continues a response or begins another. One response and a log ask alike. Split only on proof:
 
 1. A record that can only be a first begins a response, unless it repeats the opening event under the same id.
+   One that only could be a first does so if it names another response, after content.
 2. Under one id, neither a finish reason nor a repeated role ends anything. A role begins a new response only if
    the old one had finished and another has come and gone since, or if the server reuses ids and the time shows it.
 3. Without ids, a choice that starts again after the response has finished begins a new one, unless its counts run on.
@@ -54,7 +55,9 @@ def is_out_of_turn(fold: Fold, record: Record) -> bool:
     """Blocks count up, and only the latest gets content, so a record that breaks that order is another response's."""
     last, index = fold.last_block, record.reading.within
     if index is None:
-        return last is not None and any(op[0] == "block" and op[1] <= last for op in record.reading.ops)
+        return last is not None and any(
+            op[0] == "block" and op[1] < last + bool(fold.open_blocks) for op in record.reading.ops
+        )
     return not fold.open_blocks or last is None or index > last or (index < last and record.reading.has_content())
 
 
@@ -81,6 +84,8 @@ def is_ended_by(fold: Fold, record: Record, was_overtaken: bool = False) -> bool
         is_repeat = reading.opens and reading.ending == "never" and fold.id == reading.id != ""
         goes_on = (is_repeat and not (fold.has_failed or has_reason)) or (fold.only_family_known and not fold.choices)
         return fold.format is not None and not goes_on
+    if reading.shows_start and reading.ending == "never":
+        return reading.id not in (None, "", fold.id) and not all(choice.is_empty for choice in fold.choices.values())
     if not (has_reason or reading.has_role) or not any(
         op[0] == "choice" and op[1] in fold.choices for op in reading.ops
     ):
@@ -129,5 +134,5 @@ def takes_other_id(fold: Fold, other_id: str, record: Record) -> bool:
     if reading.has_role or not is_same_model or (fold.is_finished and reading.has_content()):
         return False
     if not other_id or not fold.id:
-        return not other_id or fold.start.has_role
+        return fold.start.has_role if other_id else not reading.has_content() or fold.ends_by == "done_marker"
     return Dialect.CHANGES_IDS in fold.dialect or (fold.start.has_role and not fold.has_repeated_id)

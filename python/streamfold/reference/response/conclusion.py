@@ -34,7 +34,7 @@ from streamfold.reference.response import window
 from streamfold.reference.response.choice import Choice
 from streamfold.reference.response.fold import Fold
 from streamfold.reference.response.problems import Status
-from streamfold.reference.response.start import has_lost_start
+from streamfold.reference.response.start import has_lost_start, is_start_unsure
 
 _MAX_REPEATS = 30
 """A server that stops silently does so once a token has come more often than this."""
@@ -161,14 +161,12 @@ def _advise(fold: Fold, rules: Format, at: Position) -> None:
             if not call.name:
                 note("unnamed_call", "", at)
     is_whole_body, figures = fold.record_count == 1 and fold.carrier == "bare", fold.figures
-    sends_done, has_opening = (
-        rules.ends_by == "done_marker",
-        fold.start.is_shown or fold.start.has_role or is_whole_body,
-    )
+    sends_done = rules.ends_by == "done_marker"
+    may_lack_start = rules.opens_with_role and not is_whole_body and fold.status == Status.COMPLETE
     lacks_counts = rules.ends_by == "finish_reason" and not fold.has_ended and figures.prompt_tokens() is None
     notes = {
         "no_done_marker": sends_done and not fold.has_ended and fold.carrier == "event",
-        "unsure_start": rules.opens_with_role and not has_opening and fold.status == Status.COMPLETE,
+        "unsure_start": may_lack_start and is_start_unsure(fold),
         "unsure_end": lacks_counts and not rules.has_trailing_counts,
         "no_final_counts": lacks_counts and rules.has_trailing_counts,
         "no_finish_reason": not fold.is_finished,

@@ -125,6 +125,18 @@ class Fold(Answer):
     def ends_by(self) -> str | None:
         return self.format.ends_by if self.format else None
 
+    @property
+    def shown_tokens(self) -> float:
+        """The tokens that should be in its texts and calls.
+
+        Reasoning may be hidden or summarised, so it does not count. But a stream that starts in the middle of its
+        thinking, where a role should stand, is not hiding it.
+        """
+        shows_thinking = any(choice.texts["thinking"].data for choice in self.choices.values())
+        if self.format and self.format.opens_with_role and not self.start.has_role and shows_thinking:
+            return self.figures.completion_tokens() or 0
+        return self.figures.answer_tokens()
+
     def noise(self, noise: Noise, at: Position) -> None:
         """Takes in text that is no record."""
         match noise.action:
@@ -234,4 +246,4 @@ class Fold(Answer):
     def _note_first_content(self) -> None:
         self.start.is_shown |= self.has_ended and self.record_count == 1
         self.start.is_call_first = any(call.name for call in self.all_calls)
-        self.start.first_bytes, self.start.first_tokens = self.streamed_bytes, max(self.figures.answer_tokens(), 0)
+        self.start.first_bytes, self.start.first_tokens = self.streamed_bytes, max(self.shown_tokens, 0)

@@ -1,6 +1,6 @@
 """Whether a response has lost its start, as after `tail` or rotation. No start, no complete.
 
-A response that shows an opening of its own is never doubted. One that shows none has lost its start if
+A response that shows an opening of its own, or came with its HTTP status, is never doubted. One that shows none has lost its start if
 
 1. its answer has fewer bytes than tokens, reasoning aside, since no token is shorter than a byte; or
 2. its first chunk came well after generation began, and its chunks are too few for its count; or
@@ -28,9 +28,23 @@ def has_lost_start(fold: Fold) -> bool:
     return not _shows_opening(fold) and (_has_too_few_bytes(fold) or _began_late(fold))
 
 
+def is_start_unsure(fold: Fold) -> bool:
+    """Whether its start may be lost, although nothing proves it."""
+    is_short = (fold.figures.completion_tokens() or 0) > fold.streamed_bytes + _spare_tokens(fold)
+    is_telling = fold.start.is_blank or not fold.had_role
+    return not (
+        fold.start.is_shown or fold.http_status is not None or (fold.start.has_role and (is_telling or not is_short))
+    )
+
+
+def _spare_tokens(fold: Fold) -> int:
+    return _SPARE_TOKENS + window.TOKENS_AROUND_A_CALL * len(fold.all_calls)
+
+
 def vouches_for_start(fold: Fold) -> bool:
     """Whether it shows its start, or its counts and times vouch for it."""
-    return fold.start.is_shown or fold.start.is_call_first or (has_enough_chunks(fold) and not _has_long_lead(fold))
+    fits = has_enough_chunks(fold) if _spanned_tokens(fold) is None else not _has_long_lead(fold)
+    return fold.start.is_shown or fold.start.is_call_first or fits
 
 
 def has_enough_chunks(fold: Fold) -> bool:
@@ -54,10 +68,10 @@ def _shows_opening(fold: Fold) -> bool:
 
 
 def _has_too_few_bytes(fold: Fold) -> bool:
-    spare, start = _SPARE_TOKENS + window.TOKENS_AROUND_A_CALL * len(fold.all_calls), fold.start
+    spare, start = _spare_tokens(fold), fold.start
     # A running count on the first chunk shows at once what came before, unless the server's tools ran then.
     ahead = start.first_tokens - start.first_bytes - spare
-    is_short = fold.figures.answer_tokens() > fold.streamed_bytes + spare and (not start.first_tokens or ahead > 0)
+    is_short = fold.shown_tokens > fold.streamed_bytes + spare and (not start.first_tokens or ahead > 0)
     is_late = ahead > _SPARE_RUNNING_TOKENS and "tool_prompt" not in fold.figures
     is_excused = Dialect.HIDES_REASONING in fold.dialect or any(map(_is_withheld, fold.choices.values()))
     return (is_short or is_late) and not is_excused
