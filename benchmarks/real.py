@@ -41,7 +41,8 @@ class Chat(Record):
     usage: Usage | None = None
 
 
-def chat(data: bytes, decode: Callable[[bytes], Chat] = msgspec.json.Decoder(Chat).decode) -> Folded:
+def chat(data: bytes) -> Folded:
+    decode = msgspec.json.Decoder(Chat).decode
     text, thinking, tokens = [], [], None
     for line in data.split(b"\n"):
         if line[:7] == b"data: {":

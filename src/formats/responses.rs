@@ -30,6 +30,9 @@ pub fn read(record: Value, kind: &[u8], out: &mut Reading) -> bool {
             b"queued" | b"in_progress" => read_head(record, out),
             _ => read_end(record, "completed", out),
         }
+        for part in record.get("output").items().flat_map(|item| item.get("content").items()) {
+            out.keep("logprobs", part.get("logprobs"));
+        }
     } else {
         return false;
     }
@@ -171,7 +174,7 @@ fn call_of(item: Value) -> Option<CallPiece> {
             CallKind::Function
         }
         other if !other.ends_with(b"_call") || id.is_none() => return None,
-        _ if is_hosted() => CallKind::Server,
+        other if other == b"clock_call" || is_hosted() => CallKind::Server,
         _ => CallKind::BuiltIn,
     };
     let (name, namespace) = (item.first_of(&["name", "type"]).string(), item.first_of(&["namespace", "server_label"]));

@@ -2,11 +2,13 @@
 //! them can be its own. The chunks are kept, to be folded again if not all can.
 
 use super::{Fold, PendingNoise, Span};
-use crate::formats::{Reading, read_event};
+use crate::formats::{Figure, Reading, read_event};
 use crate::framing::Position;
 use crate::json::{Cache, Parsed};
 use crate::records::{Action, Carrier, Record, Run};
 use crate::time;
+
+const SPARE_MICROSECONDS: i64 = 100_000;
 
 /// One record, or a run of them a line each.
 #[derive(Clone, Copy)]
@@ -109,6 +111,12 @@ impl ReplayBuffer {
                 || whole.exact_tokens() == Some(whole.chunk_count as f64)
                 || tail.thinking_count > 0 && whole.counts_exactly(whole.chunk_count - whole.thinking_count));
         let has_calls = tail.choices.iter().any(|choice| !choice.calls.list.is_empty());
+        let older_span = self.reread(start.max(1) - 1, cache, |record| record.time()).zip(whole.started);
+        let older_span = older_span.map_or(0, |(last, first)| last - first);
+        let load = (whole.figures.get(Figure::LoadSeconds).unwrap_or(0.0) * 1e6) as i64;
+        if tail.started.is_some_and(|time| older_span > time - window.start() - load + SPARE_MICROSECONDS) {
+            return start;
+        }
         let is_one_response =
             is_exact && !has_calls || !tail.vouches_for_start() && (start == last || whole.has_enough_chunks());
         if is_one_response { 0 } else { start }

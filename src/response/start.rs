@@ -70,7 +70,8 @@ impl Fold {
     }
 
     fn spare_tokens(&self) -> f64 {
-        SPARE_TOKENS + TOKENS_AROUND_A_CALL * self.call_count()
+        let may_hide_call = self.record_count == 1 && self.format_is(|format| format.has_request_window);
+        SPARE_TOKENS + TOKENS_AROUND_A_CALL * (self.call_count() + f64::from(may_hide_call))
     }
 
     fn answer_bytes(&self) -> usize {

@@ -45,6 +45,8 @@ def read(record: Any, kind: str, out: Reading) -> bool:
             _read_head(record, out)
         else:
             _read_end(record, "completed", out)
+        for part in (part for item in items(record, "output") for part in items(item, "content")):
+            out.offer("keep", "logprobs", get(part, "logprobs"))
     else:
         return False
     out.format = _FORMAT
@@ -147,6 +149,6 @@ def _call_of(item: Any) -> CallPiece | None:
         if not (item_type.endswith("_call") and call_id):
             return None
         is_hosted = text(item, "execution") == "server" or text(item, "environment", "type").startswith("container")
-        kind = "server" if is_hosted else "built_in"
+        kind = "server" if is_hosted or item_type == "clock_call" else "built_in"
     name, namespace = string(first_of(item, "name", "type")), string(first_of(item, "namespace", "server_label"))
     return CallPiece(id=call_id, name=name, namespace=namespace, kind=kind)

@@ -15,6 +15,8 @@ from streamfold.reference.response.problems import PendingNoise
 from streamfold.reference.response.start import has_enough_chunks, vouches_for_start
 from streamfold.reference.response.window import counts_exactly, exact_tokens, has_too_many_chunks, window_of
 
+_SPARE_MICROSECONDS = 100_000
+
 
 class Entry(NamedTuple):
     record: Record
@@ -35,6 +37,11 @@ def own_start(buffer: list[Entry], whole: Fold, window: range) -> int:
     tail = Fold()
     for entry in buffer[start:]:
         tail.apply(entry.record)
+    # Had the clock only stepped, the older chunks would fit between the start of the window and the tail.
+    older_span = (times[max(start, 1) - 1] or whole.started) - whole.started
+    load = int(whole.figures.get("load_seconds", 0) * 1e6)
+    if tail.started and older_span > tail.started - window.start - load + _SPARE_MICROSECONDS:
+        return start
     is_exact = not counts_exactly(whole, tail.chunk_count) and (
         counts_exactly(whole, whole.chunk_count)
         or exact_tokens(whole) == whole.chunk_count

@@ -1,6 +1,7 @@
 """Whether a response has lost its start, as after `tail` or rotation. No start, no complete.
 
-A response that shows an opening of its own, or came with its HTTP status, is never doubted. One that shows none has lost its start if
+A response that shows an opening of its own, or came with its HTTP status, is never doubted.
+One that shows none has lost its start if
 
 1. its answer has fewer bytes than tokens, reasoning aside, since no token is shorter than a byte; or
 2. its first chunk came well after generation began, and its chunks are too few for its count; or
@@ -38,7 +39,9 @@ def is_start_unsure(fold: Fold) -> bool:
 
 
 def _spare_tokens(fold: Fold) -> int:
-    return _SPARE_TOKENS + window.TOKENS_AROUND_A_CALL * len(fold.all_calls)
+    # A server that swallows a call which it cannot parse sends nothing but its last record.
+    may_hide_call = fold.record_count == 1 and fold.has_request_window
+    return _SPARE_TOKENS + window.TOKENS_AROUND_A_CALL * (len(fold.all_calls) + may_hide_call)
 
 
 def vouches_for_start(fold: Fold) -> bool:
