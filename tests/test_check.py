@@ -114,3 +114,15 @@ def test_a_terminated_convert_leaves_no_draft(tmp_path, options):
         process.terminate()
         assert process.wait() == -signal.SIGTERM
     assert os.listdir(tmp_path) == ["in"]
+
+
+@pytest.mark.skipif(not hasattr(os, "openpty"), reason="needs a terminal")
+@pytest.mark.parametrize("command", ["check", "convert --records -o out.csv"])
+def test_progress_shows_on_a_terminal(tmp_path, command):
+    (tmp_path / "log").write_text(ndjson(*RECORDS) * 20)
+    screen, terminal = os.openpty()
+    arguments = [sys.executable, "-m", "streamfold", *command.split(), "log"]
+    subprocess.run(arguments, cwd=tmp_path, stderr=terminal, env=os.environ | {"TERM": "xterm"}, check=True)
+    assert b"1.9/1.9 kB" in os.read(screen, 2**16)
+    os.close(screen)
+    os.close(terminal)

@@ -182,7 +182,7 @@ def test_an_error_has_its_path_and_its_record(sf, tmp_path):
         for source, name in [(path, str(path)), (file, str(path)), (path.read_bytes(), None)]:
             error = pickle.loads(pickle.dumps(read_until_error(sf.iter_ndjson(source), MalformedError)[1]))
             assert (error.path, error.record) == (name, b"oops\r\n")
-            assert str(error).endswith(f"({name}, line 2, byte 2)" if name else "(line 2, byte 2)")
+            assert str(error) == (f"{name}: " if name else "") + f"{error.args[0]} (line 2, byte 2)"
 
 
 def test_an_error_that_was_pickled_without_a_path_has_none():
@@ -254,3 +254,10 @@ def test_values_that_repeat_stop_repeating_and_repeat_again(sf):
     assert list(map(repr, sf.iter_ndjson(data))) == list(map(repr, records))
     assert repr(list(sf.iter_ndjson(data))) == repr(records)
     assert repr(list(sf.iter_ndjson(data, fields=["v"]))) == repr([(record["v"],) for record in records])
+
+
+def test_many_fields(sf):
+    keys = [f"k{n}" for n in range(300)]
+    line = json.dumps(dict.fromkeys(keys, 0) | {"a": {"b": 1}})[:-1].encode() + b', "\\u006b7": 7}\n'
+    rows = list(sf.iter_ndjson(line * 2 + b"[5]", fields=[*keys, "a.b", "0"]))
+    assert rows == [(*[0] * 7, 7, *[0] * 292, 1, None)] * 2 + [(*[None] * 301, 5)]

@@ -34,9 +34,9 @@ class StreamfoldError(Exception):
         self.response = response
 
     def __str__(self) -> str:
-        parts = {"": self.path, "line ": self.line, "byte ": self.byte_offset}
-        place = ", ".join(f"{name}{value}" for name, value in parts.items() if value is not None)
-        return f"{self.args[0]} ({place})" if place else f"{self.args[0]}"
+        line = "" if self.line is None else f"line {self.line}, "
+        place = "" if self.byte_offset is None else f" ({line}byte {self.byte_offset})"
+        return f"{self.path}: {self.args[0]}{place}" if self.path else f"{self.args[0]}{place}"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), self.args, self.__dict__

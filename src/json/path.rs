@@ -4,6 +4,9 @@ use super::layouts::Pin;
 use super::tape::{Json, NodeId};
 use super::token::Kind;
 
+pub trait Member: Fn(NodeId, &[u8]) -> Option<NodeId> {}
+impl<F: Fn(NodeId, &[u8]) -> Option<NodeId>> Member for F {}
+
 #[derive(Clone)]
 pub struct Path {
     /// The names, joined by dots.
@@ -30,10 +33,22 @@ impl Path {
 
     /// The value in a fully parsed record. `pin` is told of each node that the search relied on, but not of the value.
     pub fn find(&self, json: &Json, pin: &mut impl FnMut(NodeId, Pin)) -> Option<NodeId> {
-        self.find_from(0, json, 0, pin)
+        self.find_with(json, &|object, name| json.member(object, name), pin)
     }
 
-    fn find_from(&self, first: usize, json: &Json, node: NodeId, pin: &mut impl FnMut(NodeId, Pin)) -> Option<NodeId> {
+    /// As `find`, with another way to look up an object's member.
+    pub fn find_with(&self, json: &Json, member: &impl Member, pin: &mut impl FnMut(NodeId, Pin)) -> Option<NodeId> {
+        self.find_from(0, json, 0, member, pin)
+    }
+
+    fn find_from(
+        &self,
+        first: usize,
+        json: &Json,
+        node: NodeId,
+        member: &impl Member,
+        pin: &mut impl FnMut(NodeId, Pin),
+    ) -> Option<NodeId> {
         if first == self.ends.len() {
             return Some(node);
         }
@@ -45,12 +60,12 @@ impl Path {
                 let longest = if self.is_dotted { self.ends.len() - 1 } else { first };
                 (first..=longest)
                     .rev()
-                    .find_map(|last| self.find_from(last + 1, json, json.member(node, name(last))?, pin))
+                    .find_map(|last| self.find_from(last + 1, json, member(node, name(last))?, member, pin))
             }
             Kind::Array => {
                 let index = index(name(first));
                 pin(node, if index.is_some() { Pin::Exact } else { Pin::Kind });
-                self.find_from(first + 1, json, json.children(node).nth(index?)?, pin)
+                self.find_from(first + 1, json, json.children(node).nth(index?)?, member, pin)
             }
             _ => {
                 pin(node, Pin::Kind);

@@ -23,6 +23,9 @@ MAX_PIECE_BYTES = 16 * 2**20
 _MAX_PIECE_FAULTS = 1000
 _KINDS_OF_VALUE = {str: "a string", int: "an integer", float: "a float", bool: "a boolean", list: "a list"}
 
+Advance = Callable[[int], object]
+"""Is told of each further number of the files' own bytes that have been read."""
+
 
 class Fault(NamedTuple):
     kind: str
@@ -61,16 +64,18 @@ class Pass:
             return self._engine.columns(*self._schema, self._limit)
         return self._engine.survey(*self._request, self._limit)
 
-    def over(self, inputs: Iterable[File], threads: int, advance: Callable[[int], object] = int) -> Iterator[Any]:
-        """The results in order. `advance` is told of the bytes that have been read."""
+    def over(self, inputs: Iterable[File], threads: int, advance: Advance | None) -> Iterator[Any]:
+        """The results in order."""
         stretches = (stretch for file in inputs for stretch in stretches_of(file, STEP_BYTES))
         lines_before = 0
         for piece in workers.in_order(map(self.read, stretches), threads, lambda piece: piece.line_count is not None):
-            lines_before *= piece.stretch.start > 0
+            if piece.stretch.start == 0:
+                lines_before = 0
             yield piece.result
             self.report(piece, lines_before)
             lines_before += piece.line_count or 0
-            advance(piece.size)
+            if advance:
+                advance(piece.size)
 
     def read(self, stretch: Stretch) -> Iterator[Piece]:
         try:
@@ -82,7 +87,7 @@ class Pass:
         for fault in _feed(reader, stretch, sizes.append):
             if fault:
                 faults.append(fault)
-                if not self._on_error:
+                if self._on_error is None:
                     break
             if not fault or len(faults) == _MAX_PIECE_FAULTS:
                 yield Piece(stretch, reader.take(), faults, sum(sizes), None)
@@ -117,11 +122,11 @@ class Pass:
         return "unfit_value", "the file has changed since its types were inferred"
 
 
-def _feed(reader: TableReader, stretch: Stretch, count: Callable[[int], object]) -> Iterator[Fault | None]:
-    """Gives each bad line, and `None` when a piece is due. `count` is told of the file's own bytes as they are read."""
+def _feed(reader: TableReader, stretch: Stretch, advance: Advance) -> Iterator[Fault | None]:
+    """Gives each bad line, and `None` when a piece is due."""
 
     def counted(block: bytes) -> bytes:
-        count(len(block))
+        advance(len(block))
         return block
 
     reader.start_at(offset := stretch.start)

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from streamfold._engine import Engine
 from streamfold._engine.records import OnError
 from streamfold._errors import StreamfoldError
 from streamfold._tables import workers
-from streamfold._tables.lines import Pass, ignore
+from streamfold._tables.lines import Advance, Pass, ignore
 from streamfold._tables.schema import Inference, Request, Schema
 from streamfold._tables.stretches import File, stored
 
@@ -26,9 +26,8 @@ class RecordTable:
         threads: int | None,
         limit: int,
         on_error: OnError | None,
-        advance: Callable[[int], object] = int,
+        advance: Advance | None = None,
     ) -> None:
-        """`advance` is told of the bytes that have been read, in the survey too."""
         self._engine, self._request, self._limit, self._on_error = engine, request, limit, on_error
         self._files, self._threads, self._advance = list(files), workers.count(threads), advance
         self._outcome: Schema | StreamfoldError
@@ -42,7 +41,7 @@ class RecordTable:
         inference = Inference(self._request)
         if not all(self._request.types):
             self._files = list(map(stored, self._files))
-            survey = Pass(self._engine, self._request, None, self._limit, ignore if self._on_error else None)
+            survey = Pass(self._engine, self._request, None, self._limit, None if self._on_error is None else ignore)
             for shapes in survey.over(self._files, self._threads, self._advance):
                 inference.add(shapes)
         return inference.schema()

@@ -7,7 +7,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from codecs import BOM_UTF8
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 from itertools import tee
 
@@ -17,7 +17,7 @@ from streamfold._engine.records import OnError, opens_document
 from streamfold._errors import StreamfoldError
 from streamfold._io import files
 from streamfold._tables import workers
-from streamfold._tables.lines import Pass
+from streamfold._tables.lines import Advance, Pass
 from streamfold._tables.schema import Request
 from streamfold._tables.stretches import File, blocks_in
 from streamfold.cli.files import add_path_arguments, file_at, paths_in, progress
@@ -88,7 +88,7 @@ def _rest_of(pipe: File, blocks: Iterator[bytes]) -> File:
     return pipe._replace(open=lambda: nullcontext(lambda offset, size: next(blocks, b"")))
 
 
-def _check_events(path: str, blocks: Iterator[bytes], report: OnError, advance: Callable[[int], object]) -> None:
+def _check_events(path: str, blocks: Iterator[bytes], report: OnError, advance: Advance) -> None:
     """An event's data may be any text, until the stream shows that it carries JSON."""
     has_json = False
 

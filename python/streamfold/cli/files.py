@@ -7,7 +7,7 @@ import signal
 import sys
 import threading
 from argparse import ArgumentParser
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from itertools import chain, groupby
 from typing import BinaryIO
@@ -16,6 +16,7 @@ import streamfold
 from streamfold._engine.decoder import MAX_RECORD_BYTES, limits
 from streamfold._io.paths import files_in
 from streamfold._tables import workers
+from streamfold._tables.lines import Advance
 from streamfold._tables.logs import FileRows, read_logs, read_whole, size_of
 from streamfold._tables.stretches import File, local_file, stream_file
 from streamfold.cli.terminal import console
@@ -55,7 +56,7 @@ def pieces_of(paths: list[str], threads: int | None, envelope: streamfold.Envelo
 
 
 @contextmanager
-def progress(paths: list[str], passes: int = 1) -> Iterator[Callable[[int], object]]:
+def progress(paths: list[str], passes: int = 1) -> Iterator[Advance]:
     """A bar on a terminal, and a function to tell it of bytes that have been read."""
     if not sys.stderr.isatty():
         yield lambda size: None

@@ -3,10 +3,16 @@
 
 use std::sync::Arc;
 
+use hashbrown::HashMap;
+
 use super::cache::{Cache, Plan};
 use super::learn::Pin;
 use crate::json::path::Path;
 use crate::json::tape::{Json, NodeId};
+use crate::json::token::Kind;
+
+/// For more, hashing a record's keys is quicker than going through them for each path.
+const FEW_PATHS: usize = 16;
 
 pub struct Picks<S> {
     paths: Arc<[Path]>,
@@ -37,7 +43,15 @@ impl<S> Plan for Picks<S> {
             pins[node as usize] = pin.max(pins[node as usize]);
         };
         self.nodes.clear();
-        self.nodes.extend(self.paths.iter().map(|path| path.find(json, &mut pin)));
+        if self.paths.len() <= FEW_PATHS || json.kind(0) != Kind::Object {
+            self.nodes.extend(self.paths.iter().map(|path| path.find(json, &mut pin)));
+        } else {
+            let mut top = HashMap::with_capacity(json.node_count().min(4 * self.paths.len()) / 2);
+            top.extend(json.members(0).map(|(key, value)| (json.string(key), value)));
+            let member =
+                |object, name: &[u8]| if object == 0 { top.get(name).copied() } else { json.member(object, name) };
+            self.nodes.extend(self.paths.iter().map(|path| path.find_with(json, &member, &mut pin)));
+        }
         self.steps = None;
     }
 
