@@ -1,17 +1,19 @@
 //! Errors, under whatever names a vendor gives them.
 
-use super::{Reading, Value};
+use super::value::Key;
+use super::{Ending, Reading, Value};
 use crate::json::{self, Json, Kind, NodeId, Parsed, text};
 
 const MESSAGES: [&str; 7] = ["message", "detail", "msg", "error_message", "error_msg", "status_msg", "Message"];
 const CODES: [&str; 5] = ["code", "error_code", "status_code", "error_type", "type"];
-/// What else a record may have, and still hold only an error.
-const TRIMMINGS: [&str; 13] = [
+/// What else a record without a code may have, and still hold only an error.
+const TRIMMINGS: [&str; 17] = [
     "id",
     "request_id",
     "requestId",
     "object",
     "created",
+    "timestamp",
     "model",
     "status",
     "statusCode",
@@ -20,12 +22,18 @@ const TRIMMINGS: [&str; 13] = [
     "param",
     "success",
     "error",
+    "system_fingerprint",
+    "choices",
+    "usage",
 ];
 
 /// `is_named` says that the record's type, or its event's name, is `error`.
 pub fn read(record: Value, is_named: bool, out: &mut Reading) {
-    if !out.fail_on(record.get("error"), record.first_of(&CODES[..4]))
-        && (is_named || *record.get("object").text() == *b"error" || holds_only_an_error(record, out))
+    let has_no_content =
+        out.format.is_none() || out.only_family_known && !out.has_choice && out.ending == Ending::Never;
+    let listed = has_no_content.then(|| record.get("errors").items().next()).flatten();
+    if !out.fail_on(record.get("error").or(listed.unwrap_or(record.absent())), record.first_of(&CODES[..4]))
+        && (is_named || *record.get("object").text() == *b"error" || has_no_content && holds_only_an_error(record, out))
     {
         out.fail_on(record, record.absent());
     }
@@ -36,19 +44,17 @@ pub fn read(record: Value, is_named: bool, out: &mut Reading) {
 }
 
 fn holds_only_an_error(record: Value, out: &Reading) -> bool {
-    if out.format.is_some() {
-        return out.only_family_known && !out.has_choice && record.get("error_message").filled().is_some();
+    if record.first_of(&MESSAGES).filled().is_none() && !record.get("detail").is_container() {
+        return false;
     }
-    let message = record.first_of(&MESSAGES);
-    let code = record.first_of(&CODES[..3]);
+    let code = record.first_of(&CODES[..4]);
     let is_fine = matches!(code.integer(), Some(0 | 200)) || matches!(&*code.text(), b"0" | b"200");
+    let is_content = |(key, value): (Key, Value)| {
+        ![&MESSAGES[..], &CODES, &TRIMMINGS].iter().any(|names| key.is_among(names))
+            && (value.is_container() || !code.exists())
+    };
     // A vendor's own event may have a harmless message.
-    (message.filled().is_some() || record.get("detail").is_container())
-        && !is_fine
-        && (code.exists() || !out.is_typed)
-        && !record
-            .members()
-            .any(|(key, _)| ![&MESSAGES[..], &CODES, &TRIMMINGS].iter().any(|names| key.is_among(names)))
+    !is_fine && (code.exists() || !out.is_typed) && !record.members().any(is_content)
 }
 
 /// A string's text, or any other value as JSON.

@@ -54,10 +54,17 @@ impl Calls {
         let arguments = piece.arguments.filter(|&node| json.raw(node) != b"\"\"");
         let opens_object =
             || arguments.is_some_and(|node| json.kind(node) != Kind::String || json.string(node).starts_with(b"{"));
+        let is_empty_object = || {
+            arguments.is_some_and(|node| {
+                let mut text = Vec::new();
+                append_arguments(json, node, &mut text);
+                text == b"{}"
+            })
+        };
         let found = match piece.place {
             Some(place) => self.find_listed(place, &id, &name),
             None if piece.opens => None,
-            None => self.find(piece.key, &id, &name, opens_object).or_else(|| {
+            None => self.find(piece.key, (&id, &name), (opens_object, is_empty_object)).or_else(|| {
                 let last = self.list.len().checked_sub(1).filter(|_| name.is_empty() && arguments.is_some())?;
                 (!self.list[last].has_closed()).then_some(last)
             }),
@@ -97,22 +104,33 @@ impl Calls {
         found.is_none() || arguments.is_some()
     }
 
-    fn find(&mut self, key: Option<i64>, id: &str, name: &str, opens_object: impl Fn() -> bool) -> Option<usize> {
+    fn find(
+        &mut self,
+        key: Option<i64>,
+        (id, name): (&str, &str),
+        (opens_object, is_empty_object): (impl Fn() -> bool, impl Fn() -> bool),
+    ) -> Option<usize> {
         let index = self.index.get_or_insert_default();
         let mut found = match key {
             Some(key) if index.current_key != Some(key) => *index.by_key.get(&key)?,
             _ => self.current?,
         };
-        if !id.is_empty() && !self.list[found].id.is_empty() && id != self.list[found].id {
-            found = *index.by_id.get(id)?;
+        let call = &mut self.list[found];
+        if !id.is_empty() && !call.id.is_empty() && id != call.id {
+            let is_midway = name == call.name && !call.raw_arguments.bytes.is_empty() && !call.is_closed;
+            let goes_on = is_midway && call.kind != CallKind::Custom && !call.has_closed() && !opens_object();
+            found = index.by_id.get(id).copied().or(goes_on.then_some(found))?;
         }
         let call = &mut self.list[found];
         let goes_on = if name.is_empty() || call.name.is_empty() {
             true
         } else if name == call.name {
-            !(opens_object() && call.has_closed() && (id.is_empty() || call.raw_arguments.bytes != b"{}"))
+            let is_placeholder = !id.is_empty() && call.raw_arguments.bytes == b"{}" && !is_empty_object();
+            !(opens_object() && call.has_closed()) || is_placeholder
+        } else if id.is_empty() {
+            (key.is_some() || !call.id.is_empty()) && call.raw_arguments.bytes.is_empty() && !call.is_closed
         } else {
-            !call.id.is_empty() && (!id.is_empty() || call.raw_arguments.bytes.is_empty() && !call.is_closed)
+            !call.id.is_empty()
         };
         goes_on.then_some(found)
     }

@@ -9,10 +9,12 @@ from streamfold.reference.formats.reading import Reading
 from streamfold.reference.formats.value import (
     as_text,
     code_of,
+    first,
     first_of,
     get,
     integer,
     is_container,
+    items,
     members,
     text,
 )
@@ -20,27 +22,18 @@ from streamfold.reference.formats.value import (
 _MESSAGES = ("message", "detail", "msg", "error_message", "error_msg", "status_msg", "Message")
 _CODES = ("code", "error_code", "status_code", "error_type", "type")
 _TRIMMINGS = (
-    "id",
-    "request_id",
-    "requestId",
-    "object",
-    "created",
-    "model",
-    "status",
-    "statusCode",
-    "title",
-    "instance",
-    "param",
-    "success",
-    "error",
+    *("id", "request_id", "requestId", "object", "created", "timestamp", "model", "status", "statusCode", "title"),
+    *("instance", "param", "success", "error", "system_fingerprint", "choices", "usage"),
 )
-"""What else a record may have, and still hold only an error."""
+"""What else a record without a code may have, and still hold only an error."""
 
 
 def read(record: dict[str, Any], is_named: bool, out: Reading) -> None:
     """`is_named` says that the record's type, or its event's name, is `error`."""
-    if not out.fail_on(get(record, "error"), first_of(record, *_CODES[:4])) and (
-        is_named or text(record, "object") == "error" or _holds_only_an_error(record, out)
+    has_no_content = out.format is None or (out.only_family_known and not out.has_choice and out.ending == "never")
+    listed = items(record, "errors")[:1] if has_no_content else []
+    if not out.fail_on(first(get(record, "error"), *listed), first_of(record, *_CODES[:4])) and (
+        is_named or text(record, "object") == "error" or (has_no_content and _holds_only_an_error(record, out))
     ):
         out.fail_on(record)
     if integer(record, "base_resp", "status_code"):
@@ -48,14 +41,13 @@ def read(record: dict[str, Any], is_named: bool, out: Reading) -> None:
 
 
 def _holds_only_an_error(record: dict[str, Any], out: Reading) -> bool:
-    if out.format:
-        return out.only_family_known and not out.has_choice and bool(text(record, "error_message"))
     has_message = bool(text(first_of(record, *_MESSAGES))) or is_container(get(record, "detail"))
-    code = first_of(record, *_CODES[:3])
+    code, others = first_of(record, *_CODES[:4]), members(record, *_MESSAGES, *_CODES, *_TRIMMINGS)
+    if code is None:
+        # A vendor's own event may have a harmless message.
+        return has_message and not (others or out.is_typed)
     is_fine = integer(code) in (0, 200) or code in ("0", "200")
-    # A vendor's own event may have a harmless message.
-    is_plain = code is not None or not out.is_typed
-    return has_message and is_plain and not is_fine and not members(record, *_MESSAGES, *_CODES, *_TRIMMINGS)
+    return has_message and not (is_fine or any(map(is_container, others.values())))
 
 
 def describe_error(error: Any) -> tuple[str, str | None]:

@@ -13,6 +13,7 @@ from streamfold.reference.formats.value import (
     first,
     first_of,
     get,
+    items,
     members,
     number,
     string,

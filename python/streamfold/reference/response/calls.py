@@ -1,9 +1,10 @@
 """Tool calls, joined from pieces whose indexes and ids may be missing, reused or repeated.
 
 1. A piece goes on with the call that has its key, or with the current call if it has no key.
-2. If that call has another id, the piece goes on with the call that has its id, or begins one.
+2. If that call has another id, the piece goes on with the call that has its id, or begins one, unless it has
+   the same name and plainly continues unfinished arguments.
 3. A piece with a name begins a call if the name is another, or is the same and starts new arguments after closed
-   ones. But while a call with an id has no arguments, a further name is a piece of its name.
+   ones. But while a call with a key or an id has no arguments, a further name is a piece of its name.
 4. A nameless piece with arguments that belongs to no call goes on with the last call, if that is unfinished.
 5. An entry of a final list restates the streamed call with its id, or else the one at its place.
 6. A copy, with the same id, name and arguments, is dropped. While a call may be one, it gets no deltas.
@@ -77,17 +78,24 @@ class Calls:
         return found is None or has_arguments
 
     def _find(self, piece: CallPiece, call_id: str, name: str) -> int | None:
-        found = self._with_key(piece.key)
-        if found is not None and call_id and self.list[found].id not in ("", call_id):
-            found = self._by_id.get(call_id)
+        if (found := self._with_key(piece.key)) is None:
+            return None
+        call, arguments = self.list[found], piece.arguments
+        opens_object = arguments.startswith("{") if isinstance(arguments, str) else arguments is not None
+        if call_id and call.id not in ("", call_id):
+            is_midway = name == call.name and bool(call.raw_arguments.data) and not call.is_closed
+            goes_on = is_midway and call.kind != "custom" and not (call.has_closed() or opens_object)
+            found = self._by_id.get(call_id, found if goes_on else None)
         if found is None or not (name and self.list[found].name):
             return found
-        call, arguments = self.list[found], piece.arguments
+        call = self.list[found]
         if name == call.name:
-            opens_object = arguments.startswith("{") if isinstance(arguments, str) else arguments is not None
-            goes_on = not (opens_object and call.has_closed() and (not call_id or call.raw_arguments.data != b"{}"))
+            is_placeholder = bool(call_id) and call.raw_arguments.data == b"{}" and as_text(arguments) != "{}"
+            goes_on = not (opens_object and call.has_closed()) or is_placeholder
+        elif call_id:
+            goes_on = bool(call.id)
         else:
-            goes_on = bool(call.id) and (bool(call_id) or not (call.raw_arguments.data or call.is_closed))
+            goes_on = (piece.key is not None or bool(call.id)) and not (call.raw_arguments.data or call.is_closed)
         return found if goes_on else None
 
     def _find_listed(self, place: int, call_id: str, name: str) -> int | None:
