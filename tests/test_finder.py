@@ -73,6 +73,13 @@ def test_a_hole_between_responses_costs_neither(sf):
     assert [(response.status, response.text) for response in found] == [("complete", "Low tide.")] * 2
 
 
+def test_much_plain_text_hides_nothing(sf):
+    text = b"some words\n" * 100
+    assert outcomes(sf, START + text + REST + DONE) == {("malformed", "Low tide.", None)}
+    data = text + START[20:] + text + b"HTTP/1.1 502 Bad Gateway\n\n" + text
+    assert [(r.status, r.http_status) for r in sf.iter_responses(data)] == [("malformed", None), ("error", 502)]
+
+
 def untyped_events(rng):
     """An Anthropic stream whose records say what they are only by the names of their events."""
     yield "message_start", {"message": {"id": "msg", "role": "assistant", "content": []}}

@@ -67,6 +67,12 @@ def test_the_programs_own_lines_harm_no_response(sf, line, prefix):
     assert outcomes(sf, data) == {("complete", "Low tide.", None)}
 
 
+def test_a_repr_of_the_lines_is_not_read_as_the_lines(sf):
+    lines = (START + REST + DONE).replace(b"Low", b"Low\\n").split(b"\n")
+    responses = sf.iter_responses(b"".join(b"INFO:root:%r\n" % line for line in lines))
+    assert "complete" not in [response.status for response in responses]
+
+
 def test_an_http_error_that_looks_like_a_log_line_keeps_its_words(sf):
     assert (
         sf.collect(b"HTTP/1.1 500 Oops\r\nServer: x\r\n\r\nERROR: no such model", check=False).error

@@ -4,8 +4,10 @@
 
 use std::borrow::Cow;
 
+use wide::u8x16;
+
 use crate::framing::Position;
-use crate::json::same;
+use crate::json::block;
 
 /// How log lines begin, perhaps in a bracket. `0` stands for any digit, `A` and `a` for any letter of that case.
 const CLOCKS: [&[u8]; 8] = [
@@ -128,7 +130,14 @@ fn fits(a: u8, b: u8) -> bool {
 /// Whether two texts differ in nothing but their digits.
 #[inline(always)]
 fn is_alike(a: &[u8], b: &[u8]) -> bool {
-    same(a, b) || a.len() == b.len() && a.iter().zip(b).fold(true, |all, (&a, &b)| all & fits(a, b))
+    let shape = |text: &[u8], at: usize| {
+        let bytes = u8x16::from_array(block(text, at));
+        let digits = bytes - u8x16::splat(b'0');
+        bytes - (digits & digits.min(u8x16::splat(9)).simd_eq(digits))
+    };
+    // The last block overlaps the one before it.
+    let mut starts = (0..a.len()).step_by(16).map(|at| at.min(a.len().saturating_sub(16)));
+    a.len() == b.len() && starts.all(|at| shape(a, at) == shape(b, at))
 }
 
 /// How many bytes of `line` are the prefix: all of it or none. `None` while it is too soon to tell.
@@ -139,13 +148,18 @@ pub fn length_in(line: &[u8], prefix: &[u8]) -> Option<usize> {
     }
 }
 
-fn starts_alike(line: &[u8], prefix: &[u8]) -> bool {
+#[inline(always)]
+pub fn starts_alike(line: &[u8], prefix: &[u8]) -> bool {
     line.get(..prefix.len()).is_some_and(|start| is_alike(start, prefix))
 }
 
 /// Where a record, an end marker or an event's name begins, if no quote or brace comes before it.
 fn stream_start(line: &[u8]) -> Option<usize> {
     let (head, rest) = line.split_at(memchr::memchr3(b'{', b'}', b'"', line).unwrap_or(line.len()));
+    // After a single quote it may stand in a `repr`, whose doubled backslashes would change the answer.
+    if head.contains(&b'\'') {
+        return None;
+    }
     let before = |text: &[u8], mark: &[u8]| text.trim_ascii_end().strip_suffix(mark).map(<[u8]>::len);
     match rest {
         [b'{', inside @ ..] if matches!(inside.trim_ascii_start(), [] | [b'"', ..]) => {
@@ -154,7 +168,7 @@ fn stream_start(line: &[u8]) -> Option<usize> {
         [] => match head.strip_suffix(b"[DONE]") {
             Some(head) => before(head, FIELDS[0]),
             None => {
-                let name = head.iter().rev().take_while(|byte| byte.is_ascii_alphanumeric() || b"_.".contains(byte));
+                let name = head.iter().rev().take_while(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(byte));
                 before(&head[..head.len() - name.count()], FIELDS[1])
             }
         },

@@ -4,6 +4,7 @@
 use std::ops::Range;
 
 use super::Record;
+use super::prefix::starts_alike;
 use crate::framing::{Position, head};
 use crate::json::{NodeId, Pattern};
 
@@ -12,6 +13,8 @@ const MAX_GAP: usize = 8;
 /// The bytes from the start of a record's framing on.
 pub struct Following<'a> {
     pub bytes: &'a [u8],
+    /// The length of the logger's prefix that they start with, whose digits may change.
+    pub prefix: usize,
     /// Where the record itself starts in them.
     pub start: usize,
     /// The most that one record may take.
@@ -58,27 +61,37 @@ impl<'a> Following<'a> {
     ) -> Option<Run<'a>> {
         let (gap, Record { json, reading, at, .. }) = (self.gap(record), record);
         let (unit, rest) = self.bytes.split_at(self.start + json.len + gap.len());
-        let pattern = Pattern::new(json, (unit, self.start), (text, reading.time), is_fixed)?;
-        let repeats = pattern.read(head(rest, room.try_into().unwrap_or(usize::MAX)), self.limit, out);
+        let (prefix, fixed) = unit.split_at(self.prefix);
+        let pattern = Pattern::new(json, (fixed, self.start - prefix.len()), (text, reading.time), is_fixed)?;
+        let rest = head(rest, room.try_into().unwrap_or(usize::MAX));
+        // The blank line between two events has a prefix too, and so is no part of the gap.
+        let has_blank = !prefix.is_empty() && rest.get(prefix.len()) == Some(&b'\n');
+        let blank = if has_blank { prefix.len() + 1 } else { 0 };
+        let repeats = if prefix.is_empty() {
+            pattern.read(rest, Some, self.limit, out)
+        } else {
+            let lead = &[prefix, b"\n", prefix].concat()[prefix.len() + 1 - blank..];
+            pattern.read(rest, |at| starts_alike(&rest[at..], lead).then_some(at + lead.len()), self.limit, out)
+        };
         if repeats.count == 0 {
             return None;
         }
         let lines_in = |bytes: &[u8]| bytes.iter().filter(|&&byte| byte == b'\n').count() as u64;
-        let (lines_before, lines_after) = (lines_in(&unit[..self.start]), lines_in(gap));
+        let (lines_before, lines_after) = (lines_in(&unit[..self.start]), lines_in(gap) + u64::from(has_blank));
         let place = |units: u64, offset: usize| Position {
             line: at.line + units * (lines_before + lines_after),
             offset: at.offset + (unit.len() + offset) as u64,
         };
-        let (start, end) = (repeats.last.start + self.start, repeats.last.end - gap.len());
+        let (start, end) = (repeats.last.start + blank + self.start, repeats.last.end - gap.len());
         let after = place(repeats.count, end);
         Some(Run {
             bytes: &rest[..end],
-            first: place(1, 0),
-            last: place(repeats.count, repeats.last.start),
+            first: place(1, blank),
+            last: place(repeats.count, repeats.last.start + blank),
             end: Position { line: after.line + lines_before, ..after },
             count: repeats.count,
             filled: repeats.filled,
-            size: repeats.last.end as u64 - repeats.count * (self.start + gap.len()) as u64,
+            size: repeats.last.end as u64 - repeats.count * (blank + self.start + gap.len()) as u64,
             last_record: &rest[start..end],
             last_time: repeats.time.map(|time| time.start - start..time.end - start),
         })

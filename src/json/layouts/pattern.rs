@@ -65,11 +65,20 @@ impl<'a> Pattern<'a> {
     }
 
     /// Reads the units that `bytes` start with, each shorter than `limit`, and appends their texts to `out`.
+    /// `lead` passes over what must stand before each.
     #[inline(never)]
-    pub fn read(&self, bytes: &[u8], limit: usize, out: &mut Vec<u8>) -> Repeats {
+    pub fn read(
+        &self,
+        bytes: &[u8],
+        lead: impl Fn(usize) -> Option<usize>,
+        limit: usize,
+        out: &mut Vec<u8>,
+    ) -> Repeats {
         let (mut repeats, mut start) = (Repeats::default(), 0);
         let mut holes = [(0, 0, 0); MAX_OPEN_HOLES];
-        while let Some(end) = self.matches(bytes, start, &mut holes).filter(|end| end - start < limit) {
+        while let Some(end) =
+            lead(start).and_then(|at| self.matches(bytes, at, &mut holes)).filter(|end| end - start < limit)
+        {
             let (from, to, flags) = holes[self.text];
             text::append(&bytes[from..], to - from - 1, flags, out);
             repeats.count += 1;

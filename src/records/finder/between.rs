@@ -10,6 +10,8 @@ use crate::records::{Action, Carrier, Noise, NoiseReader, Sink};
 const WINDOW: usize = 64 * 1024;
 /// What a crash or a truncated file leaves. Fewer NULs may be part of a wide character.
 const HOLE: &[u8] = &[0; 8];
+/// After this many, one more line of plain text tells nothing new, and asking about it would be slow.
+const MAX_STRAY_LINES: u32 = 32;
 
 impl RecordFinder {
     /// Anything but a document.
@@ -71,7 +73,9 @@ impl RecordFinder {
     /// How a logger's line starts, if this is one; `None` if that takes more bytes.
     fn log_line(&self, view: &[u8], is_all: bool) -> Option<Option<Start>> {
         let line = &view[..memchr::memchr2(b'\n', b'\r', view).or(is_all.then_some(view.len()))?];
-        Some(self.prefix.read(line, self.at).filter(|start| match start {
+        let more_text =
+            || (self.stray_lines >= MAX_STRAY_LINES && is_mere_text(line)).then_some(Start::OwnLine(line.len()));
+        Some(self.prefix.read(line, self.at).or_else(more_text).filter(|start| match start {
             Start::Prefix(_) => true,
             _ if line.len() == WINDOW.min(self.limit) => false,
             // Plain words at the start of a body may be all that an HTTP error has to say.
@@ -160,6 +164,10 @@ impl RecordFinder {
             Action::Skip | Action::ContentType => self.is_before_body,
             action => matches!(action, Action::Head | Action::SameHead),
         };
+        self.stray_lines = match noise.action {
+            Action::Head | Action::SameHead => 0,
+            _ => self.stray_lines.saturating_add(matches!(&*noise.kind, "stray_text" | "not_an_object").into()),
+        };
         let is_data = fragment.starts_with(b"data:");
         let is_plain = is_data && !fragment.iter().any(|byte| b"{}\0".contains(byte));
         if noise.action == Action::Skip && !is_data {
@@ -198,6 +206,12 @@ impl RecordFinder {
         self.skipping = self.skipping.filter(|_| line_end.is_none());
         self.count_lines(&rest[..length])
     }
+}
+
+/// Whether a line holds no part of a record, of a page, or of what curl prints.
+fn is_mere_text(line: &[u8]) -> bool {
+    let has = |word: &[u8]| line.windows(word.len()).any(|window| window == word);
+    memchr::memchr3(b'{', b'}', b'<', line).is_none() && !has(b"HTTP/") && !has(b"curl:") && !has(b"data:")
 }
 
 fn too_large() -> Noise {

@@ -39,6 +39,8 @@ pub struct RecordFinder {
     after_record: bool,
     /// Nothing has come since the start of the input, or since an HTTP head.
     is_before_body: bool,
+    /// How many lines of plain text have come since the latest record or HTTP head.
+    stray_lines: u32,
     /// The rest of the line is being dropped; it began here, and its length is not reported yet.
     skipping: Option<Option<Position>>,
     backoff: Backoff,
@@ -61,6 +63,7 @@ impl RecordFinder {
             next_carrier: Carrier::Bare,
             after_record,
             is_before_body: true,
+            stray_lines: 0,
             skipping: None,
             backoff: Backoff::default(),
         }
@@ -120,12 +123,10 @@ impl RecordFinder {
         let (start, failing) = match rest {
             [b'{', ..] => (0, false),
             [b'd', b'a', b't', b'a', b':', b' ', b'{', ..] => (6, false),
-            _ if let Some(start) = self.prefix.again(head(rest, self.limit)) => {
-                return Some(self.begin_log_line(start, rest, sink));
-            }
-            _ => match field_value(rest) {
-                Some((start, failing)) if rest.get(start) == Some(&b'{') => (start, failing),
-                field => return self.other(rest, field, last, noise_reader, sink),
+            _ => match (self.prefix.again(head(rest, self.limit)), field_value(rest)) {
+                (Some(start), _) => return Some(self.begin_log_line(start, rest, sink)),
+                (_, Some((start, failing))) if rest.get(start) == Some(&b'{') => (start, failing),
+                (_, field) => return self.other(rest, field, last, noise_reader, sink),
             },
         };
         if self.event.is_holding() {
@@ -163,7 +164,8 @@ impl RecordFinder {
                 && self.backoff.is_due()
                 && let Some(framing) = framing_before(&data[..used], self.at.offset - at.offset)
             {
-                let following = Following { bytes: &data[used - framing..], start: framing + start, limit: self.limit };
+                let (bytes, prefix) = (&data[used - framing..], if is_event { 0 } else { framing });
+                let following = Following { bytes, prefix, start: framing + start, limit: self.limit };
                 let run = sink.run(&record, &following);
                 self.backoff.note(run.as_ref().map_or(0, |run| run.count));
                 if let Some(Run { end, .. }) = run {
@@ -242,6 +244,7 @@ impl RecordFinder {
         }
         self.in_array = matches!(carrier, Carrier::FirstElement | Carrier::Element);
         (self.next_carrier, self.after_record, self.is_before_body) = (Carrier::Bare, true, false);
+        self.stray_lines = 0;
     }
 
     /// Where what is being read is said to stand: a prefix is part of it.
@@ -259,7 +262,7 @@ impl RecordFinder {
     }
 }
 
-/// `length`, if that many bytes end `before` and are nothing but the line of an event's name.
+/// `length`, if that many bytes end `before` and are nothing but a prefix, or the line of an event's name.
 #[inline(always)]
 fn framing_before(before: &[u8], length: u64) -> Option<usize> {
     let framing = &before[before.len().checked_sub(length.try_into().ok()?)?..];

@@ -29,6 +29,10 @@ _BLANKS = re.compile(rb"[ \t\r\n\x1e]+")
 """With the RS that stands before each record of a JSON text sequence."""
 _BLANK_LINE = re.compile(rb"\n[\r\n]|\r\r")
 _LINE_END = re.compile(rb"[\r\n]")
+_MAX_STRAY_LINES = 32
+"""After this many, one more line of plain text tells nothing new."""
+_MORE_THAN_TEXT = re.compile(rb"[{}<]|HTTP/|curl:|data:")
+"""A part of a record, of a page, or of what curl prints."""
 _NULS = re.compile(rb"\0+")
 _BARE_DONE = (b"[DONE]\n", b"[DONE]\r")
 _FIELD = re.compile(rb"(data|error):[ \t]{0,16}")
@@ -57,6 +61,8 @@ class RecordFinder:
         self._in_array = self._is_after_record = self._had_format = False
         self._is_before_body = True
         """Nothing has come since the start of the input, or since an HTTP head."""
+        self._stray_lines = 0
+        """How many lines of plain text have come since the latest record or HTTP head."""
         self._next_carrier: Carrier = "bare"
         self._is_skipping = False
         self._unreported_line: Position | None = None
@@ -145,6 +151,8 @@ class RecordFinder:
             return None
         line = bytes(unread[: line_end.start() if line_end else reach])
         start = self.prefix.read(line, self._input.at)
+        if not start and self._stray_lines >= _MAX_STRAY_LINES and not _MORE_THAN_TEXT.search(line):
+            start = "own_line", len(line)
         if not start or (start[0] != "prefix" and len(line) == reach):
             return self._noise(0, False)
         # Plain words at the start of a body may be all that an HTTP error has to say.
@@ -218,7 +226,7 @@ class RecordFinder:
     def _note_record(self, carrier: Carrier) -> None:
         self._event.name, self._event.has_data = "", carrier == "event"
         self._extent, self._is_after_record, self._is_before_body = None, True, False
-        self.prefix.text = self.prefix.of_this_line
+        self.prefix.text, self._stray_lines = self.prefix.of_this_line, 0
         self._in_array, self._next_carrier = carrier in IN_ARRAY, "bare"
 
     def _noise(self, stop: int, failing: bool) -> int | None:
@@ -238,6 +246,9 @@ class RecordFinder:
             self._is_skipping, self._unreported_line = True, at
         if noise.action not in ("skip", "content_type"):
             self._is_before_body = noise.action in ("head", "same_head")
+        self._stray_lines += noise.kind in ("stray_text", "not_an_object")
+        if noise.action in ("head", "same_head"):
+            self._stray_lines = 0
         is_data = fragment.startswith(b"data:")
         is_plain = is_data and not re.search(rb"[{}\0]", fragment)
         if noise.action == "skip" and not is_data:

@@ -28,7 +28,7 @@ _LOG_LINE = re.compile(
 _AGAIN = re.compile(rb'(?P<blank>[\r\n])|data:|event:|\{"')
 _HEAD = re.compile(rb'[^{}"]*')
 _OPENING = re.compile(rb'\{[ \t\f]*(?:"|\Z)')
-_NAME_CHARACTERS = bytes(byte for byte in range(128) if re.match(rb"[\w.]", bytes([byte])))
+_NAME_CHARACTERS = bytes(byte for byte in range(128) if re.match(rb"[\w.-]", bytes([byte])))
 _MAX_SEARCHED_PREFIX = 512
 _SPACES = b" \t\f"
 _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
@@ -110,6 +110,9 @@ def _stream_start(line: bytes) -> int | None:
         return len(text) - len(mark) if text.endswith(mark) else None
 
     head = match[0] if (match := _HEAD.match(line)) else b""
+    # After a single quote it may stand in a `repr`, whose doubled backslashes would change the answer.
+    if b"'" in head:
+        return None
     if _OPENING.match(line, len(head)):
         return next(at for at in (before(head, b"data:"), before(head, b"["), len(head)) if at is not None)
     if head != line:
