@@ -83,7 +83,7 @@ def test_meta_may_come_from_any_line_of_its_key(sf):
 
 def test_without_a_key_each_response_has_its_first_lines_meta(sf):
     written = [line | {"user": number} for number in range(200) for line in answer(None, f"id{number}")]
-    responses = read(sf, lines(*written, {"chunk": MESSAGE}), KEYED)
+    responses = read(sf, lines(*written, {"chunk": MESSAGE}), Envelope(body="chunk", keep=["user"]))
     assert [response.meta for response in responses] == [*({"user": number} for number in range(200)), None]
 
 
@@ -117,7 +117,7 @@ def test_an_envelope_may_follow_a_prefix(sf):
     assert (response.key, response.text, response.started_at) == ("x", "Hi", NOON)
 
 
-@pytest.mark.parametrize("envelope", [None, Envelope(body="chunk")])
+@pytest.mark.parametrize("envelope", [None, Envelope(body="chunk"), Envelope(body="level")])
 @pytest.mark.parametrize("body", [MESSAGE, [MESSAGE], START.decode()])
 def test_a_refusal_names_the_field_and_the_option(sf, envelope, body):
     [response] = read(sf, lines({"level": "info"}, *[{"level": "info", "reply": {"body": body}}] * 3), envelope)
@@ -128,6 +128,12 @@ def test_a_refusal_names_the_field_and_the_option(sf, envelope, body):
 def test_a_log_without_the_given_envelope_is_refused(sf):
     assert [kinds(response) for response in read(sf, START + REST + DONE, KEYED)] == [["unknown_envelope"]]
     assert read(sf, b"\n", KEYED) == []
+
+
+def test_a_key_that_no_line_has_is_a_fault_if_streams_could_mix(sf):
+    mistyped = Envelope(body="chunk", key="id")
+    assert [kinds(response) for response in read(sf, lines(*answer("x")), mistyped)] == [["missing_key"]]
+    assert [response.status for response in read(sf, lines({"chunk": MESSAGE}), mistyped)] == ["complete"]
 
 
 def test_a_batch_job_that_never_ran_is_an_error(sf):

@@ -74,7 +74,8 @@ fn moved_down(fields: &Fields, columns: &[ArrayRef], lines: i64) -> Vec<ArrayRef
         DataType::Int64 if field.name() == "line" => {
             Arc::new(column.as_primitive::<Int64Type>().unary::<_, Int64Type>(|line| line + lines)) as ArrayRef
         }
-        DataType::List(item) if let Some(items) = column.as_list::<i32>().values().as_struct_opt() => {
+        DataType::List(item) => {
+            let items = column.as_list::<i32>().values().as_struct();
             let items =
                 StructArray::new(items.fields().clone(), moved_down(items.fields(), items.columns(), lines), None);
             Arc::new(ListArray::new(item.clone(), column.as_list::<i32>().offsets().clone(), Arc::new(items), None))

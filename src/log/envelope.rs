@@ -112,6 +112,14 @@ impl<'a> Line<'a> {
         self.integer(Part::Status).filter(|status| (100..600).contains(status)).map(|status| status as i64)
     }
 
+    /// Whether it has an error, or a body that is more than plain words.
+    #[cold]
+    pub fn has_json_or_error(&self) -> bool {
+        let (body, mut text) = (self.get(Part::Body).unwrap_or_default(), Vec::new());
+        let text = if append_bytes(body, &mut text) { &text } else { body };
+        text.contains(&b'{') && text.contains(&b'"') || self.get(Part::Error).is_some()
+    }
+
     /// The text that says when it was written.
     #[inline(always)]
     pub fn time(&self) -> &'a [u8] {

@@ -91,6 +91,9 @@ impl Labels {
     }
 
     pub fn put_on(&mut self, fold: &mut Fold) {
+        if self.list.is_empty() && self.key.is_none() && self.first_token_seconds.is_none() {
+            return;
+        }
         let at = fold.position().unwrap_or(Position::START);
         let label = self.list.partition_point(|label| label.at.offset <= at.offset).checked_sub(1);
         let label = label.map(|index| &self.list[index]);

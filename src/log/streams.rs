@@ -37,10 +37,13 @@ pub struct Streams {
     current: Option<usize>,
     /// The latest damage that could be any key's.
     unowned_damage: Option<(Noise, Position)>,
-    /// A record of a response's format, or a body, has been found.
+    /// A record of a response's format, or a line that may hold one, has been found.
     has_found: bool,
     pub has_unwrapped: bool,
     has_emitted: bool,
+    /// The envelope names a key that no line has had, and a response has taken more than one line.
+    lacks_key: bool,
+    has_met_key: bool,
     advice: Option<String>,
     searches: u32,
     limit: u64,
@@ -64,6 +67,8 @@ impl Streams {
             has_found: false,
             has_unwrapped: is_given,
             has_emitted: false,
+            lacks_key: false,
+            has_met_key: false,
             advice: None,
             searches: 0,
             limit,
@@ -135,9 +140,26 @@ impl Streams {
             let at = fold.position().unwrap_or(Position::START);
             fold.problems.list.clear();
             fold.problems.flag(Status::Malformed, "unknown_envelope", advice, at);
+        } else if self.lacks_key && !self.has_met_key {
+            fold.flag(Status::Malformed, "missing_key", fold.position().unwrap_or(Position::START));
         }
         self.has_emitted = true;
         self.ready.push_back(fold);
+    }
+
+    /// A record that may be in an envelope or under a prefix.
+    #[inline(never)]
+    fn wrapped_record(&mut self, record: &Record, prefix: &[u8], noise_reader: &mut dyn NoiseReader) {
+        if record.reading.format.is_some() && !self.is_given {
+            (self.has_found, self.current) = (true, None);
+        } else if record.carrier != Carrier::Event && self.unwrap(record, prefix, noise_reader)
+            || self.is_given
+            || record.is_part_of_message(prefix)
+        {
+            return;
+        }
+        self.unkeyed.record(record, prefix);
+        self.collect_unkeyed();
     }
 
     /// Tells whether the record was a line in an envelope.
@@ -165,8 +187,9 @@ impl Streams {
     fn line(&mut self, line: &Line, at: Position, noise_reader: &mut dyn NoiseReader) {
         let (envelope, key, status) = (line.envelope, line.key(), line.status());
         let has_body = line.get(Part::Body).is_some_and(|body| !is_empty(body));
-        self.has_found |= has_body || !self.is_given;
+        self.has_met_key |= key.is_some();
         let is_failure = status.is_some_and(|status| status >= if has_body { 300 } else { 400 });
+        self.has_found = self.has_found || !self.is_given || is_failure || line.has_json_or_error();
         let is_alone = envelope.unit == Unit::Response || key.is_none() && is_failure;
         let mut alone = is_alone.then(|| Box::new(Stream::new(key.as_deref().map(name_of), self.limit)));
         if let Some(key) = key.as_ref().filter(|_| !is_alone) {
@@ -193,6 +216,7 @@ impl Streams {
         if let Some(stream) = alone {
             self.close_stream(stream, true, noise_reader);
         } else if key.is_none() {
+            self.lacks_key |= has_body && envelope.has(Part::Key) && self.unkeyed.log.ready.is_empty();
             self.collect_unkeyed();
         } else if line.get(Part::End).is_some() {
             let stream = self.keyed.pop_back();
@@ -274,7 +298,6 @@ fn is_empty(body: &[u8]) -> bool {
 }
 
 impl Sink for Streams {
-    #[inline(always)]
     fn record(&mut self, record: &Record) {
         if !self.is_given {
             self.unkeyed.log.record(record);
@@ -284,15 +307,11 @@ impl Sink for Streams {
 
     #[inline(always)]
     fn record_in_line(&mut self, record: &Record, prefix: &[u8], noise_reader: &mut dyn NoiseReader) {
-        if record.reading.format.is_some() && !self.is_given {
-            (self.has_found, self.current) = (true, None);
-        } else if record.carrier != Carrier::Event && self.unwrap(record, prefix, noise_reader)
-            || self.is_given
-            || record.is_part_of_message(prefix)
-        {
-            return;
+        if record.reading.format.is_none() || !prefix.is_empty() || self.has_unwrapped {
+            return self.wrapped_record(record, prefix, noise_reader);
         }
-        self.unkeyed.record(record, prefix);
+        self.has_found = true;
+        self.unkeyed.log.record(record);
         self.collect_unkeyed();
     }
 
@@ -320,7 +339,7 @@ impl Sink for Streams {
 
     #[inline(always)]
     fn run<'a>(&mut self, record: &Record, following: &Following<'a>) -> Option<Run<'a>> {
-        self.current.is_none().then(|| self.unkeyed.log.run(record, following))?
+        if self.current.is_none() { self.unkeyed.log.run(record, following) } else { None }
     }
 
     fn done_marker(&mut self) {

@@ -1,12 +1,21 @@
 """Recording concurrent streams of a real Ollama, whose records name no response."""
 
+import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
 
 import pytest
 from test_ollama import client  # noqa: F401
 
 pytestmark = pytest.mark.live
+
+
+@pytest.fixture(scope="module", autouse=True)
+def three_at_once():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OLLAMA_NUM_PARALLEL", "3")
+        yield
 
 
 def test_three_concurrent_streams_come_back(sf, client, tmp_path):  # noqa: F811
@@ -21,6 +30,8 @@ def test_three_concurrent_streams_come_back(sf, client, tmp_path):  # noqa: F811
 
     with sf.Recorder(tmp_path / "llm.log") as recorder, ThreadPoolExecutor(3) as pool:
         live = dict(pool.map(ask, ["tides", "owls", "bread"]))
+    lines = map(json.loads, (tmp_path / "llm.log").read_bytes().splitlines())
+    assert len(list(groupby(line["id"] for line in lines if "body" in line))) > 3, "the streams did not overlap"
     recorded = list(sf.iter_responses(tmp_path / "llm.log"))
     assert len(recorded) == 3
     assert {r.meta["topic"]: (r.status, r.text, r.usage) for r in recorded} == {

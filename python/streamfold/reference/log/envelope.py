@@ -46,6 +46,11 @@ class Line:
         self.first_token_time = _text(find(parts.first_token_time))
         self.kept = {name: value for name, path in wrapping.keep if (value := path.find(record, ABSENT)) is not ABSENT}
 
+    def has_json_or_error(self) -> bool:
+        """Whether it has an error, or a body that is more than plain words."""
+        text = bytes_of(self.body)
+        return (b"{" in text and b'"' in text) or self.error is not None
+
 
 def _text(value: Any) -> str:
     return "" if value is None else json.dumps(value)

@@ -114,11 +114,15 @@ class Stream:
                 continue
             self._has_emitted, state = True, self.labels.put_on(state)
             if self._loss and self._loss[0] not in [problem[0] for problem in state.problems]:
-                problems = [*state.problems, (self._loss[0], "", *self._loss[1])]
-                state = state._replace(status="error" if state.status == "error" else "malformed", problems=problems)
+                state = as_malformed(state, *self._loss)
             # Numbered lines are all one reply's.
             self._loss = self._loss if self._next_number else None
             yield state
+
+
+def as_malformed(state: State, kind: str, at: Position) -> State:
+    status = "error" if state.status == "error" else "malformed"
+    return state._replace(status=status, problems=[*state.problems, (kind, "", *at)])
 
 
 class _Within:

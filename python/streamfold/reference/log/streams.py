@@ -15,7 +15,7 @@ from streamfold._envelopes import Envelope, wrappings_of
 from streamfold._response.state import State
 from streamfold.reference.framing import Position
 from streamfold.reference.log.envelope import Line, wraps
-from streamfold.reference.log.stream import Stream
+from streamfold.reference.log.stream import Stream, as_malformed
 from streamfold.reference.records.items import Record
 
 _MAX_STREAMS = 4096
@@ -41,8 +41,10 @@ class Streams:
         self._unowned_damage: tuple[Noise, Position] | None = None
         """The latest damage that could be any key's."""
         self._has_found = False
-        """A record of a response's format, or a body, has been found."""
-        self._has_emitted = False
+        """A record of a response's format, or a line that may hold one, has been found."""
+        self._lacks_key = False
+        """The envelope names a key that no line has had, and a response has taken more than one line."""
+        self._has_emitted = self._has_met_key = False
         self._advice: str | None = None
         self._searches = 0
 
@@ -75,6 +77,8 @@ class Streams:
             if self._advice and not self._has_found and not state.format and kinds & {"not_a_response", "empty_input"}:
                 problem = "unknown_envelope", self._advice, state.line or 1, state.byte_offset or 0
                 self.ready.append(state._replace(status="malformed", problems=[problem]))
+            elif self._lacks_key and not self._has_met_key:
+                self.ready.append(as_malformed(state, "missing_key", Position(state.line or 1, state.byte_offset or 0)))
             else:
                 self.ready.append(state)
             self._has_emitted = True
@@ -93,8 +97,9 @@ class Streams:
     def _line(self, line: Line, at: Position) -> None:
         wrapping, key = line.wrapping, line.key
         has_body = line.body not in (None, "", [], {})
-        self._has_found |= has_body or not self._given
+        self._has_met_key |= key is not None
         is_failure = line.status is not None and line.status >= (300 if has_body else 400)
+        self._has_found = self._has_found or not self._given or is_failure or line.has_json_or_error()
         is_alone = wrapping.unit == "response" or (key is None and is_failure)
         stream = self._new_stream(key) if is_alone else self._unkeyed if key is None else self._open_stream(key)
         # Numbered lines show by themselves whether one is missing.
@@ -112,6 +117,7 @@ class Streams:
         elif key is not None and line.is_last:
             self._close_stream(self._keyed.pop(key), True)
         else:
+            self._lacks_key |= has_body and key is None and bool(wrapping.parts.key) and not stream.log.ready
             self._give_out(stream.take())
 
     def _open_stream(self, key: str) -> Stream:
