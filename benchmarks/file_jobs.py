@@ -66,28 +66,17 @@ def against_duckdb(size: int, seed: int) -> Job:
 
 
 def two_threads(name: str, cut_share: float, size: int, seed: int) -> Job:
+    """Two scans on two threads each, one after the other, against two scans at once that share no work."""
     path = _file(name, size, seed, cut_share)
-    return Job(
-        size,
-        lambda engine: polars.DataFrame(engine.scan(path, threads=2)),
-        {"one thread": lambda: polars.DataFrame(streamfold.scan(path, threads=1))},
-        lambda frame: frame.sort("byte_offset").rows(),
-        times_reference=False,
-    )
 
+    def count(threads: int) -> int:
+        return len(polars.DataFrame(streamfold.scan(path, threads=threads)))
 
-def two_scans(size: int, seed: int) -> Job:
-    """What the machine gives two threads that share no work: the most that `two_threads` could reach."""
-    paths = [_file("ollama-chat", size, seed)] * 2
-
-    def count(path: Path) -> int:
-        return len(polars.DataFrame(streamfold.scan(path, threads=1)))
-
-    def at_once(engine: Any) -> list[int]:
+    def at_once() -> list[int]:
         with ThreadPoolExecutor(2) as pool:
-            return list(pool.map(count, paths))
+            return list(pool.map(count, (1, 1)))
 
-    return Job(2 * size, at_once, {"one after the other": lambda: list(map(count, paths))}, times_reference=False)
+    return Job(2 * size, lambda engine: [count(2), count(2)], {"two independent scans": at_once}, times_reference=False)
 
 
 def start_up() -> Iterator[tuple[str, str]]:

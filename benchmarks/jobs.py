@@ -14,7 +14,6 @@ from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import islice
-from pathlib import Path
 from typing import Any, get_args, get_type_hints
 
 import httpx_sse._decoders
@@ -77,21 +76,6 @@ def with_heads(size: int, seed: int) -> Job:
 def values(data: bytes, reader: str = "iter_ndjson", keep: Callable[[Any], Any] = iter) -> Job:
     peers = {name: partial(lambda parse: keep(parse(data)), parse) for name, parse in parsers.VALUES.items()}
     return Job(len(data), lambda engine: keep(getattr(engine, reader)(data)), dict(peers))
-
-
-def recorded(folder: Path) -> Job:
-    """Real streams of some 35 providers. No loop by hand folds them all, so the peers only decode the records."""
-    data = b"\n\n".join(path.read_bytes() for path in sorted(folder.glob("*/*.sse")))
-    decodable = []
-    for line in data.split(b"\n"):
-        try:
-            orjson.loads(line.removeprefix(b"data: "))
-        except ValueError:
-            continue
-        decodable.append(line)
-    events = b"\n\n".join(line for line in decodable if line.startswith(b"data: {"))
-    peers = {name: partial(parse, events) for name, parse in parsers.VALUES.items()}
-    return Job(len(data), lambda engine: summaries(engine.iter_responses(data)), dict(peers), lambda result: None)
 
 
 def events(size: int, seed: int) -> Job:

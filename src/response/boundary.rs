@@ -8,7 +8,7 @@ use crate::json::same;
 use crate::records::{Carrier, Record};
 use crate::time;
 
-/// Under a reused id, a pause of this many microseconds splits a response, and a long one leaves no doubt.
+/// Under a reused id, a pause of this many microseconds splits an overtaken response. A long one leaves no doubt.
 const PAUSE: u64 = 30_000_000;
 const LONG_PAUSE: u64 = 600_000_000;
 
@@ -157,8 +157,10 @@ impl Fold {
         let is_reused = || {
             self.dialect.has(Dialect::REUSES_IDS)
                 && self.pause_before(record).is_some_and(|pause| {
-                    pause > PAUSE
-                        || pause > 0 && (!self.had_role || self.is_finished() || self.is_still_blank() && was_overtaken)
+                    pause > 0
+                        && (!self.had_role
+                            || self.is_finished()
+                            || was_overtaken && (pause > PAUSE || self.is_still_blank()))
                 })
         };
         reading.has_role && (was_overtaken && self.is_finished() || is_reused())

@@ -117,8 +117,17 @@ impl ReplayBuffer {
         if tail.started.is_some_and(|time| older_span > time - window.start() - load + SPARE_MICROSECONDS) {
             return start;
         }
-        let is_one_response =
-            is_exact && !has_calls || !tail.vouches_for_start() && (start == last || whole.has_enough_chunks());
+        let older_chunks = whole.chunk_count.saturating_sub(tail.chunk_count) as f64;
+        let has_room = || {
+            let is_tail_exact = whole.counts_exactly(tail.chunk_count);
+            !(is_tail_exact || tail.start.is_call_first)
+                && tail
+                    .lead_tokens()
+                    .is_some_and(|lead| (0.75 * older_chunks + 0.75..3.0 * older_chunks + 16.0).contains(&lead))
+        };
+        let is_one_response = is_exact && !has_calls
+            || has_room()
+            || !tail.vouches_for_start() && (start == last || whole.has_enough_chunks());
         if is_one_response { 0 } else { start }
     }
 

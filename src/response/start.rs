@@ -146,12 +146,15 @@ impl Fold {
         Some(self.exact_tokens()? * self.span_seconds()? / self.figures.get(Figure::GenerationSeconds)?)
     }
 
+    /// How many tokens' time passed between the start of generation and its first record.
+    pub(super) fn lead_tokens(&self) -> Option<f64> {
+        Some(self.exact_tokens()? - self.spanned_tokens()?)
+    }
+
     /// Whether the first record came well after generation began.
     fn has_long_lead(&self) -> bool {
         let held_back = (self.start.first_bytes + self.argument_bytes()) as f64 / 2.0;
-        self.exact_tokens()
-            .zip(self.spanned_tokens())
-            .is_some_and(|(all, spanned)| all - spanned > held_back + SPARE_LEAD)
+        self.lead_tokens() > Some(held_back + SPARE_LEAD)
     }
 
     /// A long lead is a loss only if the chunks kept the model's pace, and are too few for the count.

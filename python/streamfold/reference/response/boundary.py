@@ -16,7 +16,7 @@ from streamfold.reference.records.items import Record
 from streamfold.reference.response.fold import Fold, figure_in, is_blank_opening, opens
 
 _PAUSE, _LONG_PAUSE = 30_000_000, 600_000_000
-"""Under a reused id, a pause of this many microseconds splits a response, and a long one leaves no doubt."""
+"""Under a reused id, a pause of this many microseconds splits an overtaken response. A long one leaves no doubt."""
 
 
 def is_afterthought(record: Record) -> bool:
@@ -92,10 +92,10 @@ def is_ended_by(fold: Fold, record: Record, was_overtaken: bool = False) -> bool
         return False
     if not fold.id:
         return _starts_again(fold, record)
-    pause = _pause_before(fold, record) if Dialect.REUSES_IDS in fold.dialect else None
-    # Where only the first chunk has a role, the time is the same on all.
-    shows_new_time = not fold.had_role or fold.is_finished or (is_still_blank(fold) and was_overtaken)
-    is_reused = pause is not None and (pause > _PAUSE or (pause > 0 and shows_new_time))
+    pause = (_pause_before(fold, record) or 0) if Dialect.REUSES_IDS in fold.dialect else 0
+    # Where only the first chunk has a role, all have the same time. Elsewhere the clock may have stepped.
+    has_waited = was_overtaken and (pause > _PAUSE or is_still_blank(fold))
+    is_reused = pause > 0 and (not fold.had_role or fold.is_finished or has_waited)
     return reading.has_role and ((was_overtaken and fold.is_finished) or is_reused)
 
 

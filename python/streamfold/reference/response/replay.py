@@ -12,7 +12,7 @@ from streamfold.reference import time
 from streamfold.reference.records.items import Record
 from streamfold.reference.response.fold import Fold
 from streamfold.reference.response.problems import PendingNoise
-from streamfold.reference.response.start import has_enough_chunks, vouches_for_start
+from streamfold.reference.response.start import has_enough_chunks, lead_tokens, vouches_for_start
 from streamfold.reference.response.window import counts_exactly, exact_tokens, has_too_many_chunks, window_of
 
 _SPARE_MICROSECONDS = 100_000
@@ -47,6 +47,11 @@ def own_start(buffer: list[Entry], whole: Fold, window: range) -> int:
         or exact_tokens(whole) == whole.chunk_count
         or (tail.thinking_count > 0 and counts_exactly(whole, whole.chunk_count - whole.thinking_count))
     )
+    # Or the tail began about as late as the older chunks took, at one to three tokens each.
+    lead, older_chunks = lead_tokens(tail), max(whole.chunk_count - tail.chunk_count, 0)
+    has_room = lead is not None and 0.75 * older_chunks + 0.75 <= lead < 3 * older_chunks + 16
+    if has_room and not (counts_exactly(whole, tail.chunk_count) or tail.start.is_call_first):
+        return 0
     # A call hides tokens, so with one an exact count is chance.
     is_one_response = (is_exact and not tail.all_calls) or (
         not vouches_for_start(tail) and (start == len(times) or has_enough_chunks(whole))

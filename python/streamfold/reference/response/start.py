@@ -92,11 +92,16 @@ def _spanned_tokens(fold: Fold) -> float | None:
     return tokens * span / seconds if tokens and span and seconds else None
 
 
+def lead_tokens(fold: Fold) -> float | None:
+    """How many tokens' time passed between the start of generation and its first record."""
+    tokens, spanned = window.exact_tokens(fold), _spanned_tokens(fold)
+    return None if tokens is None or spanned is None else tokens - spanned
+
+
 def _has_long_lead(fold: Fold) -> bool:
     """Whether the first record came well after generation began."""
-    tokens, spanned = window.exact_tokens(fold), _spanned_tokens(fold)
     held_back = (fold.start.first_bytes + window.argument_bytes(fold)) / 2
-    return tokens is not None and spanned is not None and tokens - spanned > held_back + _SPARE_LEAD
+    return (lead_tokens(fold) or 0) > held_back + _SPARE_LEAD
 
 
 def _began_late(fold: Fold) -> bool:
