@@ -73,21 +73,21 @@ fn digits(bytes: &[u8], start: usize) -> Option<usize> {
 /// A number, `NaN` or an infinity.
 #[inline(always)]
 pub fn number(bytes: &[u8], start: usize) -> Option<(usize, u8)> {
-    // The sign counts as a digit, so that finding the end need not wait for it.
+    // The sign counts as a digit, and one block serves both sides of the point, so that no step waits for a load.
     let sign = usize::from(*bytes.get(start)? == b'-');
-    let count =
-        (are_digits(u8x16::from_array(block(bytes, start))).to_bitmask() | sign as u32).trailing_ones() as usize;
-    let (first, mut at) = (start + sign, start + count);
-    if count == sign {
+    let found = are_digits(u8x16::from_array(block(bytes, start))).to_bitmask() | sign as u32;
+    let (first, mut at) = (start + sign, start + found.trailing_ones() as usize);
+    if at == first {
         return Some((word(bytes, first, b"Infinity").or_else(|| word(bytes, start, b"NaN"))?, FLOAT));
     } else if (bytes[first] == b'0') & (at > first + 1) {
         return Some((first + 1, 0));
-    } else if count == 16 {
+    } else if at == start + 16 {
         at = digits(bytes, first)?;
     }
     let mut flags = 0;
     if bytes.get(at) == Some(&b'.') {
-        (at, flags) = (digits(bytes, at + 1)?, FLOAT | DECIMAL);
+        let end = start + (found | (found + 1)).trailing_ones() as usize;
+        (at, flags) = (if (at + 2..start + 16).contains(&end) { end } else { digits(bytes, at + 1)? }, FLOAT | DECIMAL);
     }
     if let Some(b'e' | b'E') = bytes.get(at) {
         let sign = usize::from(matches!(bytes.get(at + 1), Some(b'+' | b'-')));

@@ -1,5 +1,7 @@
 //! A validated scalar, and its value. Common numbers are read with no branch on their sign or length.
 
+use wide::u8x16;
+
 use super::scan::block;
 use super::text;
 
@@ -136,10 +138,10 @@ impl<'a> Token<'a> {
     pub fn float(self) -> f64 {
         let sign = usize::from(self.bytes[0] == b'-');
         let size = if self.flags & DECIMAL != 0 && self.len - sign - 1 <= MAX_QUICK_DIGITS {
-            let (mut whole, mut at) = (0, sign);
-            while self.bytes[at] != b'.' {
-                (whole, at) = (whole * 10 + i64::from(self.bytes[at] - b'0'), at + 1);
-            }
+            let at = u8x16::from_array(self.block(sign)).simd_eq(u8x16::splat(b'.')).to_bitmask().trailing_zeros()
+                as usize
+                + sign;
+            let whole = self.digits(sign, at - sign);
             let places = self.len - at - 1;
             // Both operands are exact, so the division rounds correctly.
             (whole * POWERS[places % 16] + self.digits(at + 1, places)) as f64 / POWERS[places % 16] as f64

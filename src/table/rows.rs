@@ -46,6 +46,8 @@ struct Nesting {
     keys: Keys,
     /// Of one of a list's items.
     item_width: usize,
+    /// Whether it is a list whose items hold no columns.
+    is_flat: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -54,6 +56,8 @@ enum Source {
     Cell(u64),
     /// A list of this length, whose items take that many cells each.
     Items(u32, u32),
+    /// A list whose items hold no columns, and the column for them.
+    Flat(NodeId, u32),
     Node(NodeId),
     Hole(HoleId),
     /// The commonest holes, whose kind of value is known to suit their column.
@@ -117,9 +121,11 @@ impl Planner {
     }
 
     fn plan_container(&mut self, json: &Json, node: NodeId, column: usize, steps: &mut impl Steps) -> Option<()> {
-        let Nesting { kind, row, ref children, ref mut keys, item_width } = self.nestings[column];
+        let Nesting { kind, row, ref children, ref mut keys, item_width, is_flat } = self.nestings[column];
         let mut add = |source| steps.add(json, Step { column: column as u32, row, source });
-        if kind == Type::List {
+        if is_flat && !json.varies(node) {
+            return add(Source::Flat(node, children.start as u32));
+        } else if kind == Type::List {
             let items = children.start;
             add(Source::Items(json.children(node).count() as u32, item_width as u32))?;
             return json.children(node).try_for_each(|item| self.plan(json, item, items, steps));
@@ -143,6 +149,19 @@ struct Table {
     cell_count: usize,
 }
 
+impl Table {
+    #[inline(never)]
+    fn add_flat<'a>(&mut self, tokens: impl Iterator<Item = Token<'a>>, list: usize, items: usize) -> Option<()> {
+        let items = &mut self.columns[items];
+        for token in tokens {
+            items.push(token)?;
+        }
+        let end = items.rows() as u64;
+        self.columns[list].cells.push(end);
+        Some(())
+    }
+}
+
 impl Steps for Table {
     /// For a `Nested` hole, it only brings the column up to its row.
     #[inline(always)]
@@ -162,6 +181,9 @@ impl Steps for Table {
             Source::Items(count, width) => {
                 self.cell_count += count as usize * width as usize;
                 column.cells.push(column.last_cell() + u64::from(count));
+            }
+            Source::Flat(node, items) => {
+                self.add_flat(json.children(node).map(|item| json.token(item)), step.column as usize, items as usize)?
             }
             Source::Node(node) => column.push(json.token(node))?,
             Source::Hole(hole) => column.push(json.filling(hole))?,
@@ -201,7 +223,8 @@ impl Rows {
                 all.push((child, inner_row));
             }
             let item_width = children.first().filter(|_| kind == Type::List).map_or(0, Schema::width);
-            nestings.push(Nesting { kind, row, children: places, keys, item_width });
+            let is_flat = kind == Type::List && !matches!(children[0].kind, Type::List | Type::Struct);
+            nestings.push(Nesting { kind, row, children: places, keys, item_width, is_flat });
         }
         let columns = all.iter().map(|(schema, _)| Column::new(schema.kind)).collect();
         Self {
@@ -255,17 +278,9 @@ impl Rows {
     #[inline(never)]
     fn add_nested(&mut self, token: Token, column: usize) -> Option<()> {
         self.reread_bytes += token.raw().len();
-        let Nesting { kind, ref children, .. } = self.planner.nestings[column];
-        if (kind, token.kind()) == (Type::List, Kind::Array)
-            && let inner = &mut self.table.columns[children.start]
-            && !matches!(inner.kind, Type::List | Type::Struct)
-        {
-            for item in items(token) {
-                inner.push(item)?;
-            }
-            let end = inner.rows() as u64;
-            self.table.columns[column].cells.push(end);
-            return Some(());
+        let Nesting { is_flat, ref children, .. } = self.planner.nestings[column];
+        if is_flat && token.kind() == Kind::Array {
+            return self.table.add_flat(items(token), column, children.start);
         }
         self.planner.plan(&self.parsed.prefix(token.onwards(), false)?, 0, column, &mut self.table)
     }

@@ -109,10 +109,14 @@ impl Survey {
 
     fn note_inside(&mut self, json: &Json, node: NodeId, shape: usize, watched: &mut Watched) {
         if json.kind(node) == Kind::Array {
+            let (items, mut seen) = (self.items_of(shape), 0);
             for item in json.children(node) {
-                let items = self.items_of(shape);
-                self.note(json, item, items, watched);
+                match json.kind(item).is_container() || json.varies(item) {
+                    true => self.note(json, item, items, watched),
+                    false => seen |= seen_in(json.token(item)),
+                }
             }
+            self.shapes[items].seen |= seen;
             return;
         }
         let (start, mut shape_count) = (self.members.len(), self.shapes.len());
@@ -147,9 +151,9 @@ impl Survey {
     #[inline(never)]
     fn note_container(&mut self, token: Token, shape: usize) {
         if token.kind() == Kind::Array {
+            let inner = self.items_of(shape);
             for item in items(token) {
-                let items = self.items_of(shape);
-                self.note_token(item, items);
+                self.note_token(item, inner);
             }
             return;
         }

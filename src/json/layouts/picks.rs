@@ -36,6 +36,7 @@ impl<S> Default for Picks<S> {
 
 impl<S> Plan for Picks<S> {
     const HIT_GAIN: i32 = 2;
+    const MAX_LAYOUTS: usize = 128;
 
     fn prepare(&mut self, json: &Json, pins: &mut Vec<Pin>) {
         let mut pin = |node: NodeId, pin: Pin| {
