@@ -4,6 +4,7 @@ import gzip
 import json
 import pickle
 import random
+import re
 from datetime import datetime, timezone
 from itertools import islice
 
@@ -213,7 +214,7 @@ def generated(seed, count):
         key = str(number)
         stream, truth[key] = [line_of(key, chunk) for chunk in written.chunks if chunk], (written.status, written.text)
         if written.status == "complete" and len(stream) > 6 and rng.random() < 0.1:
-            torn = rng.randrange(1, len(stream) - 4)
+            torn = rng.randrange(len(stream) - 4)
             length = rng.randrange(stream[torn].index(b'"user"'), len(stream[torn]) - 2)
             # What follows it is whole, so that each tear shows whose it is.
             stream[torn : torn + 2] = [stream[torn][:length] + rng.choice([b"", b"\n"]) + stream[torn + 1]]
@@ -242,6 +243,21 @@ def test_generated_logs_rotated_at_random(sf, tmp_path, seed, threads):
         assert f'"rid": "{row["key"]}"'.encode() in own[row["line"] - 1]
         assert b"".join(own).startswith(b'{"ts"', row["byte_offset"])
         assert json.loads(row["meta"]) == {"user": f"u{row['key']}"}
+
+
+@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("is_key_last", [False, True])
+def test_no_tear_leaves_a_wrong_answer_complete(seed, is_key_last):
+    (data, truth), rng = generated(seed, 40), random.Random(seed)
+
+    def torn(line):
+        if is_key_last and (key := re.fullmatch(rb'(\{"ts": \d+)(, "rid": "\d+")([^\n]*)\}\n', line)):
+            line = key.expand(rb"\1\3\2}\n")
+        at = rng.randrange(1, len(line) - 1)
+        return rng.choice([line[:at], line[:at] + b"\n", line[at:]]) if rng.random() < 0.01 else line
+
+    for response in streamfold.iter_responses(b"".join(map(torn, data.splitlines(keepends=True))), envelope=KEYED):
+        assert response.status != "complete" or truth[response.key] == ("complete", response.text)
 
 
 @pytest.mark.parametrize("seed", range(6))

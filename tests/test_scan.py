@@ -13,7 +13,7 @@ import pytest
 import mutations
 import streamfold
 from benchmarks import inputs, wire
-from cases import CAPTURES, capture
+from cases import CAPTURES, TESTS, capture
 from streamfold._io.rotation import logs_of
 from streamfold._tables import logs, split
 from streamfold._tables.columns import COLUMNS, row_of
@@ -107,12 +107,28 @@ def _late_remains(seed):
     return b"".join(first.chunks[:3]) + inputs.joined(others) + b"".join(first.chunks[3:])
 
 
+def _prefixed(seed):
+    rng, responses = (
+        random.Random(seed),
+        written("anthropic", 100, seed, cut_share=0.1) + written("openai-chat", 100, seed),
+    )
+    return b"".join(
+        b"2027-01-02T12:%02d:%02dZ %b" % (rng.randrange(60), rng.randrange(60), line)
+        + b"INFO: alive\n" * (rng.random() < 0.05)
+        for line in inputs.joined(responses).splitlines(keepends=True)
+    )
+
+
 LOGS = {
     **{name: lambda seed, name=name: inputs.joined(written(name, 300, seed, cut_share=0.1)) for name in wire.WRITERS},
     "reused ids": lambda seed: inputs.joined(as_ollama_v1(written("openai-chat", 300, seed, cut_share=0.1), 50)),
     "interleaved": lambda seed: inputs.interleaved(written("openai-chat", 200, seed), 2, seed),
     "mixed and damaged": _mixed,
     "late remains": _late_remains,
+    "prefixed": _prefixed,
+    "plain and then in envelopes": lambda seed: (
+        _mixed(seed)[:300_000] + (TESTS / "recording-1.ndjson").read_bytes() * 200
+    ),
 }
 
 

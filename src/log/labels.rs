@@ -132,6 +132,10 @@ fn meta_of<'a>(versions: impl Iterator<Item = &'a Fields> + Clone) -> Option<Str
 }
 
 impl Log {
+    pub(super) fn is_idle(&self) -> bool {
+        self.open.is_empty()
+    }
+
     /// Whether a response may have begun with the record at `at`, which has just been taken.
     #[inline(always)]
     fn has_begun_at(&self, at: Position) -> bool {

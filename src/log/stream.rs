@@ -9,6 +9,9 @@ use crate::json::{Cache, Parsed};
 use crate::records::{Action, Carrier, Following, Noise, NoiseReader, Record, RecordFinder, Run, Sink};
 use crate::response::{Fold, Status};
 
+/// A response that first shows within this many lines after a torn one may have begun there.
+const MAX_LINES_AFTER_DAMAGE: u64 = 64;
+
 /// What streams use in turn.
 pub struct Shared {
     pub cache: Option<Box<Cache<Reading>>>,
@@ -26,6 +29,8 @@ pub struct Stream {
     /// An earlier stream of its key was given up before its end.
     pub was_given_up: bool,
     has_emitted: bool,
+    /// Damage that came while it had no response open, and so may have been the start of its next.
+    early_damage: Option<Box<(Noise, Position)>>,
     /// Damage that has been reported already, and matters here only if a response claims it.
     suspected: Option<Position>,
     next_number: u64,
@@ -41,6 +46,7 @@ impl Stream {
             loss: None,
             was_given_up: false,
             has_emitted: false,
+            early_damage: None,
             suspected: None,
             next_number: 0,
             text: None,
@@ -50,12 +56,25 @@ impl Stream {
     /// Takes in a record of a line that was written at `time`.
     #[inline(always)]
     pub fn record(&mut self, record: &Record, time: &[u8]) {
-        if self.was_given_up {
-            self.was_given_up = false;
-            self.loss = self.loss.or((!record.opens()).then_some(("missing_start", record.at)));
+        if self.was_given_up || self.early_damage.is_some() {
+            self.judge_start(record);
         }
         self.log.record(record);
         self.labels.note_record(&self.log, record, time);
+    }
+
+    /// Whatever was lost before a record that opens no response was the start of that response.
+    #[cold]
+    fn judge_start(&mut self, record: &Record) {
+        if std::mem::take(&mut self.was_given_up) && !record.opens() {
+            self.loss = self.loss.or(Some(("missing_start", record.at)));
+        }
+        let Some((noise, at)) = self.early_damage.take().map(|damage| *damage) else { return };
+        match noise.key {
+            Some(_) if record.opens() => self.log.noise(noise, at),
+            None if record.opens() || record.is_blank_opening() => {}
+            _ => self.loss = self.loss.or(Some(("lost_bytes", at))),
+        }
     }
 
     /// Takes in all of a line but its body and its error.
@@ -91,10 +110,28 @@ impl Stream {
         }
     }
 
-    #[cold]
-    pub fn suspect(&mut self, noise: Noise, at: Position) {
-        self.suspected = Some(at);
-        self.log.noise(noise, at);
+    /// Takes in a damaged line that shows its key.
+    pub fn own_damage(&mut self, noise: Noise, at: Position) {
+        if self.log.is_idle() {
+            self.early_damage.take_if(|early| early.0.key.is_none());
+            self.early_damage.get_or_insert(Box::new((noise, at)));
+        } else {
+            self.log.noise(noise, at);
+        }
+    }
+
+    /// Takes in damage that shows no key, if it could have been a line of its own before the one that is `here`.
+    #[inline(always)]
+    pub fn suspect(&mut self, (noise, at): &(Noise, Position), here: Position) {
+        if self.latest.is_some_and(|latest| latest.offset >= at.offset) {
+            return;
+        }
+        if !self.log.is_idle() {
+            self.suspected = Some(*at);
+            self.log.noise(noise.clone(), *at);
+        } else if here.line - at.line <= MAX_LINES_AFTER_DAMAGE {
+            self.early_damage.get_or_insert_with(|| Box::new((noise.clone(), *at)));
+        }
     }
 
     #[inline(always)]
@@ -176,6 +213,9 @@ impl Stream {
 
     /// With `is_owed`, a response comes out even if it held none.
     pub fn close(&mut self, is_owed: bool) {
+        if let Some(early) = self.early_damage.take().filter(|early| early.0.key.is_some()) {
+            self.log.noise(early.0, early.1);
+        }
         let is_owed = is_owed || self.loss.is_some() || self.labels.requested.is_some();
         self.log.close(is_owed && !self.has_emitted, self.latest.unwrap_or(Position::START));
     }

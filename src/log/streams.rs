@@ -16,8 +16,6 @@ use crate::response::{Fold, Status};
 
 /// With more keys than this, the one that has been silent the longest is given up.
 const MAX_STREAMS: usize = 4096;
-/// A key that first shows within this many lines after a torn one may have begun there.
-const MAX_LINES_AFTER_DAMAGE: u64 = 64;
 /// How many records are searched for a body that nobody asked for.
 const MAX_SEARCHES: u32 = 256;
 
@@ -200,8 +198,12 @@ impl Streams {
             (None, None) => &mut self.unkeyed,
         };
         // Numbered lines show by themselves whether one is missing.
-        if key.is_some() && !is_alone && !envelope.has(Part::Number) {
-            suspect(stream, &self.unowned_damage, at);
+        if let Some(damage) = &self.unowned_damage
+            && key.is_some()
+            && !is_alone
+            && !envelope.has(Part::Number)
+        {
+            stream.suspect(damage, at);
         }
         stream.begin_line(line, at, status.filter(|&status| status < 300 || is_failure));
         if has_body || line.get(Part::Body) == Some(b"\"\"") {
@@ -269,22 +271,13 @@ impl Streams {
                 self.add_stream(key.as_bytes());
             }
             if let Some(stream) = self.keyed.values_mut().next_back() {
-                stream.log.noise(noise, at);
+                stream.own_damage(noise, at);
             }
             return self.collect_latest();
         }
         let mut alone = Stream::new(key, self.limit);
         alone.log.noise(noise, at);
         self.give_all(alone, false);
-    }
-}
-
-/// Tells a stream of damage since its latest line that could have been a line of its own.
-#[inline(always)]
-fn suspect(stream: &mut Stream, damage: &Option<(Noise, Position)>, here: Position) {
-    let Some((noise, at)) = damage else { return };
-    if stream.latest.map_or(here.line - at.line <= MAX_LINES_AFTER_DAMAGE, |latest| latest.offset < at.offset) {
-        stream.suspect(noise.clone(), *at);
     }
 }
 

@@ -29,7 +29,7 @@ def diagnose(fragment: bytes, envelope: Envelope | None, number: int) -> Noise:
     """Explain the first line of `fragment`, or what stands before a whole line that is glued to it."""
     wrapping = wrappings_of(envelope)[number]
     line = fragment[: fragment.find(b"\n") + 1 or None].decode(errors="surrogateescape")
-    if not re.search(r"[{}\0]", line):
+    if not re.search(r'[{}\0]|":', line):
         return Noise("skip", len(line.encode(errors="surrogateescape")))
     text = line[: next((at for at in _openings(line) if _starts_whole_line(line, at, wrapping)), None)]
     piece, key = text.encode(errors="surrogateescape"), _key_in(text, wrapping)

@@ -62,7 +62,7 @@ impl RecordFinder {
             in_array,
             next_carrier: Carrier::Bare,
             after_record,
-            is_before_body: true,
+            is_before_body: at.offset == 0,
             stray_lines: 0,
             skipping: None,
             backoff: Backoff::default(),

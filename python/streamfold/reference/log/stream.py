@@ -15,7 +15,10 @@ from streamfold.reference.log.labels import Labels
 from streamfold.reference.log.routing import Router
 from streamfold.reference.records.finder import RecordFinder
 from streamfold.reference.records.items import Record
-from streamfold.reference.response.fold import opens
+from streamfold.reference.response.fold import is_blank_opening, opens
+
+_MAX_LINES_AFTER_DAMAGE = 64
+"""A response that first shows within this many lines after a torn one may have begun there."""
 
 
 class Stream:
@@ -28,6 +31,8 @@ class Stream:
         """An earlier stream of its key was given up before its end."""
         self._loss: tuple[str, Position] | None = None
         """Bytes were lost, so that its next response is not whole."""
+        self._early_damage: tuple[Noise, Position] | None = None
+        """Damage that came while it had no response open, and so may have been the start of its next."""
         self._suspected: Position | None = None
         """Damage that has been reported already, and matters here only if a response claims it."""
         self._next_number = 0
@@ -37,11 +42,21 @@ class Stream:
 
     def record(self, record: Record, time: str) -> None:
         """Takes in a record of a line that was written at `time`."""
-        if self.was_given_up and not opens(record):
-            self._loss = self._loss or ("missing_start", record.at)
-        self.was_given_up = False
+        self._judge_start(record)
         self.log.record(record)
         self.labels.note_record(record, time)
+
+    def _judge_start(self, record: Record) -> None:
+        """Whatever was lost before a record that opens no response was the start of that response."""
+        if self.was_given_up and not opens(record):
+            self._loss = self._loss or ("missing_start", record.at)
+        if self._early_damage:
+            noise, at = self._early_damage
+            if noise.key is not None and opens(record):
+                self.log.noise(noise, at)
+            elif noise.key is not None or not (opens(record) or is_blank_opening(record)):
+                self._loss = self._loss or ("lost_bytes", at)
+        self.was_given_up, self._early_damage = False, None
 
     def begin_line(self, line: Line, at: Position, status: int | None) -> None:
         """Takes in all of a line but its body and its error."""
@@ -66,9 +81,22 @@ class Stream:
             self.labels.mark(at, time)
             self.log.noise(noise, at)
 
-    def suspect(self, noise: Noise, at: Position) -> None:
-        self._suspected = at
-        self.log.noise(noise, at)
+    def own_damage(self, noise: Noise, at: Position) -> None:
+        """Takes in a damaged line that shows its key."""
+        if self.log.open:
+            self.log.noise(noise, at)
+        elif not self._early_damage or self._early_damage[0].key is None:
+            self._early_damage = noise, at
+
+    def suspect(self, noise: Noise, at: Position, here: Position) -> None:
+        """Takes in damage that shows no key, if it could have been a line of its own before the one that is `here`."""
+        if self.latest and self.latest.offset >= at.offset:
+            return
+        if self.log.open:
+            self._suspected = at
+            self.log.noise(noise, at)
+        elif here.line - at.line <= _MAX_LINES_AFTER_DAMAGE:
+            self._early_damage = self._early_damage or (noise, at)
 
     def body(self, line: Line, at: Position) -> None:
         if isinstance(line.body, dict):
@@ -103,6 +131,8 @@ class Stream:
     def close(self, is_owed: bool) -> None:
         """With `is_owed`, a response comes out even if it held none."""
         self.end_text()
+        if self._early_damage and self._early_damage[0].key is not None:
+            self.log.noise(*self._early_damage)
         is_owed = is_owed or bool(self._loss or self.labels.requested)
         self.log.close(is_owed and not self._has_emitted, self.latest or Position(1, 0))
 

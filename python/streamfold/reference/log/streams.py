@@ -20,8 +20,6 @@ from streamfold.reference.records.items import Record
 
 _MAX_STREAMS = 4096
 """With more keys than this, the one that has been silent the longest is given up."""
-_MAX_LINES_AFTER_DAMAGE = 64
-"""A key that first shows within this many lines after a torn one may have begun there."""
 _MAX_SEARCHES = 256
 """How many records are searched for a body that nobody asked for."""
 
@@ -103,8 +101,8 @@ class Streams:
         is_alone = wrapping.unit == "response" or (key is None and is_failure)
         stream = self._new_stream(key) if is_alone else self._unkeyed if key is None else self._open_stream(key)
         # Numbered lines show by themselves whether one is missing.
-        if key is not None and not is_alone and not wrapping.parts.number:
-            self._suspect(stream, at)
+        if self._unowned_damage and key is not None and not is_alone and not wrapping.parts.number:
+            stream.suspect(*self._unowned_damage, at)
         stream.begin_line(line, at, line.status if is_failure or (line.status or 0) < 300 else None)
         if has_body or line.body == "":
             stream.body(line, at)
@@ -135,13 +133,6 @@ class Streams:
             self._keyed[key].was_given_up = self._given_up.pop(key, False) is None
         self._keyed.move_to_end(key)
         return self._keyed[key]
-
-    def _suspect(self, stream: Stream, here: Position) -> None:
-        """Tells a stream of damage since its latest line that could have been a line of its own."""
-        if self._unowned_damage:
-            noise, at = self._unowned_damage
-            if stream.latest.offset < at.offset if stream.latest else here.line - at.line <= _MAX_LINES_AFTER_DAMAGE:
-                stream.suspect(noise, at)
 
     def record(self, record: Record) -> None:
         if not self._given:
@@ -178,14 +169,15 @@ class Streams:
         wrapping = None if self._current is None else self._wrappings[self._current]
         if not (is_damage and wrapping and wrapping.parts.key):
             stream = self._unkeyed
+            stream.log.noise(noise, at)
         elif noise.key is not None and wrapping.unit != "response":
             stream = self._make_latest(noise.key)
+            stream.own_damage(noise, at)
         else:
             alone = self._new_stream(noise.key)
             alone.log.noise(noise, at)
             self._close_stream(alone, False)
             return
-        stream.log.noise(noise, at)
         self._give_out(stream.take())
 
     def is_full(self) -> bool:
