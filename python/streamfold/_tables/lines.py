@@ -18,7 +18,7 @@ from streamfold._tables.schema import Request, Schema
 from streamfold._tables.stretches import File, Stretch, blocks_in, stretches_of
 
 STEP_BYTES = 8 * 2**20
-"""How much of a plain file one job reads."""
+"""The most of a plain file that one job reads."""
 MAX_PIECE_BYTES = 16 * 2**20
 _MAX_PIECE_FAULTS = 1000
 _KINDS_OF_VALUE = {str: "a string", int: "an integer", float: "a float", bool: "a boolean", list: "a list"}
@@ -66,7 +66,7 @@ class Pass:
 
     def over(self, inputs: Iterable[File], threads: int, advance: Advance | None) -> Iterator[Any]:
         """The results in order."""
-        stretches = (stretch for file in inputs for stretch in stretches_of(file, STEP_BYTES))
+        stretches = (stretch for file in inputs for stretch in stretches_of(file, _step(file, threads)))
         lines_before = 0
         for piece in workers.in_order(map(self.read, stretches), threads, lambda piece: piece.line_count is not None):
             if piece.stretch.start == 0:
@@ -120,6 +120,12 @@ class Pass:
                 found = _KINDS_OF_VALUE.get(type(value), "an object")
                 return "unfit_value", f"{str(path)!r} holds {found} that is no {kind}"
         return "unfit_value", "the file has changed since its types were inferred"
+
+
+def _step(file: File, threads: int) -> int:
+    """Several threads get several stretches each, so that they finish together."""
+    share = (file.size or 0) // (6 * threads) if threads > 1 else STEP_BYTES
+    return max(STEP_BYTES // 8, min(STEP_BYTES, share))
 
 
 def _feed(reader: TableReader, stretch: Stretch, advance: Advance) -> Iterator[Fault | None]:
