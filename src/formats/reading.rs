@@ -57,6 +57,8 @@ pub enum CallKind {
 pub struct CallPiece {
     /// It begins a call, whatever its key.
     pub opens: bool,
+    /// It restates the open call with its key, and its id holds if that had another.
+    pub restates: bool,
     /// Its place in a final list of all calls, some of which may have been streamed before.
     pub place: Option<usize>,
     pub key: Option<i64>,

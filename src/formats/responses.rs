@@ -128,7 +128,7 @@ fn read_items(items: &[Value], key: Option<i64>, everything: bool, out: &mut Rea
                 thinking.extend(out.string(part, "text"));
             }
         } else if let Some(call) = call_of(item) {
-            read_call(item, CallPiece { place: everything.then_some(calls), key, ..call }, out);
+            read_call(item, CallPiece { restates: true, place: everything.then_some(calls), key, ..call }, out);
             calls += 1;
         } else {
             out.push(Op::Media);

@@ -64,7 +64,7 @@ impl Calls {
         let found = match piece.place {
             Some(place) => self.find_listed(place, &id, &name),
             None if piece.opens => None,
-            None => self.find(piece.key, (&id, &name), (opens_object, is_empty_object)).or_else(|| {
+            None => self.find(piece, (&id, &name), (opens_object, is_empty_object)).or_else(|| {
                 let last = self.list.len().checked_sub(1).filter(|_| name.is_empty() && arguments.is_some())?;
                 (!self.list[last].has_closed()).then_some(last)
             }),
@@ -84,7 +84,7 @@ impl Calls {
         if piece.place.is_some() {
             call.listed_in = index.final_lists;
         }
-        if !id.is_empty() && (call.id.is_empty() || piece.place.is_some() && call.id != id) {
+        if !id.is_empty() && (call.id.is_empty() || (piece.restates || piece.place.is_some()) && call.id != id) {
             call.twin = index.by_id.insert(id.clone(), number).filter(|&twin| twin != number);
             call.id = id;
         }
@@ -106,7 +106,7 @@ impl Calls {
 
     fn find(
         &mut self,
-        key: Option<i64>,
+        &CallPiece { key, restates, .. }: &CallPiece,
         (id, name): (&str, &str),
         (opens_object, is_empty_object): (impl Fn() -> bool, impl Fn() -> bool),
     ) -> Option<usize> {
@@ -117,8 +117,9 @@ impl Calls {
         };
         let call = &mut self.list[found];
         if !id.is_empty() && !call.id.is_empty() && id != call.id {
-            let is_midway = name == call.name && !call.raw_arguments.bytes.is_empty() && !call.is_closed;
-            let goes_on = is_midway && call.kind != CallKind::Custom && !call.has_closed() && !opens_object();
+            let is_open = name == call.name && !call.is_closed;
+            let has_begun = !call.raw_arguments.bytes.is_empty() && call.kind != CallKind::Custom;
+            let goes_on = is_open && (restates || has_begun && !call.has_closed() && !opens_object());
             found = index.by_id.get(id).copied().or(goes_on.then_some(found))?;
         }
         let call = &mut self.list[found];

@@ -91,7 +91,7 @@ impl Figures {
     /// The prompt's time covers only the tokens that were not cached.
     pub fn prompt_tokens_per_second(&self) -> Option<f64> {
         let counted = self.get(Figure::TimedPrompt).or(self.get(Figure::Prompt))?;
-        // llama.cpp, which sends `cache_n`, has left the cached tokens out of `prompt_n` already.
+        // A server that sends `cache_n` has left the cached tokens out of `prompt_n` already.
         let cached = self.get(Figure::Cached).filter(|_| self.get(Figure::TimedCache).is_none());
         let uncached = counted - cached.unwrap_or(0.0);
         (uncached > 0.0).then_some(uncached / self.get(Figure::PromptSeconds)?)

@@ -16,6 +16,8 @@ CallKind = Literal["function", "custom", "built_in", "server", "withdrawn"]
 class CallPiece(NamedTuple):
     opens: bool = False
     """It begins a call, whatever its key."""
+    restates: bool = False
+    """It restates the open call with its key, and its id holds if that had another."""
     place: int | None = None
     """Its place in a final list of all calls, some of which may have been streamed before."""
     key: int | None = None

@@ -119,7 +119,7 @@ def _read_items(output: list[Any], key: int | None, everything: bool, out: Readi
             for part in out.objects(item, "summary") + out.objects(item, "content"):
                 parts["thinking"].append(out.string(part, "text"))
         elif call := _call_of(item):
-            _read_call(item, call._replace(place=calls if everything else None, key=key), out)
+            _read_call(item, call._replace(restates=True, place=calls if everything else None, key=key), out)
             calls += 1
         else:
             out.push("media")

@@ -2,7 +2,7 @@
 
 1. A piece goes on with the call that has its key, or with the current call if it has no key.
 2. If that call has another id, the piece goes on with the call that has its id, or begins one, unless it has
-   the same name and plainly continues unfinished arguments.
+   the same name and restates that call or plainly continues its unfinished arguments.
 3. A piece with a name begins a call if the name is another, or is the same and starts new arguments after closed
    ones. But while a call with a key or an id has no arguments, a further name is a piece of its name.
 4. A nameless piece with arguments that belongs to no call goes on with the last call, if that is unfinished.
@@ -64,7 +64,7 @@ class Calls:
         call = self.list[number]
         if piece.place is not None:
             call.listed_in = self._final_lists
-        if call_id and (not call.id or (piece.place is not None and call.id != call_id)):
+        if call_id and (not call.id or ((piece.restates or piece.place is not None) and call.id != call_id)):
             twin = self._by_id.get(call_id)
             call.id, call.twin, self._by_id[call_id] = call_id, None if twin == number else twin, number
         if not call.name or not (call.raw_arguments.data or call.is_closed):
@@ -83,8 +83,9 @@ class Calls:
         call, arguments = self.list[found], piece.arguments
         opens_object = arguments.startswith("{") if isinstance(arguments, str) else arguments is not None
         if call_id and call.id not in ("", call_id):
-            is_midway = name == call.name and bool(call.raw_arguments.data) and not call.is_closed
-            goes_on = is_midway and call.kind != "custom" and not (call.has_closed() or opens_object)
+            is_open = name == call.name and not call.is_closed
+            has_begun = bool(call.raw_arguments.data) and call.kind != "custom"
+            goes_on = is_open and (piece.restates or (has_begun and not (call.has_closed() or opens_object)))
             found = self._by_id.get(call_id, found if goes_on else None)
         if found is None or not (name and self.list[found].name):
             return found

@@ -80,7 +80,7 @@ class Figures(dict[str, float]):
 
     def prompt_tokens_per_second(self) -> float | None:
         """The prompt's time covers only the tokens that were not cached."""
-        # llama.cpp, which sends `cache_n`, has left the cached tokens out of `prompt_n` already.
+        # A server that sends `cache_n` has left the cached tokens out of `prompt_n` already.
         uncached = (self._first("timed_prompt", "prompt") or 0) - (
             0 if "timed_cache" in self else self.get("cached", 0)
         )
