@@ -31,10 +31,12 @@ fn schema_of(shapes: &[Shape], shape: usize, key: &[u8]) -> Schema {
     Schema { key: key.to_vec(), kind, children }
 }
 
-fn describe(mut column: Column, children: Vec<String>) -> String {
-    assert!(str::from_utf8(&column.text).is_ok());
-    column.nulls.resize(column.rows().div_ceil(64), 0);
-    format!("{column:?} {children:?}")
+fn describe(rows: usize, columns: &[Column]) -> String {
+    let describe = |column: &Column| {
+        let nulls = Vec::from_iter((0..column.rows().div_ceil(64)).map(|index| column.nulls.get(index).unwrap_or(&0)));
+        format!("{:?}", (&column.cells, nulls, str::from_utf8(&column.text).expect("text has been mended")))
+    };
+    format!("{rows} {:?}", Vec::from_iter(columns.iter().map(describe)))
 }
 
 pub fn check_table(data: &[u8], chunk_size: usize, limit: usize) {
@@ -55,7 +57,7 @@ pub fn check_table(data: &[u8], chunk_size: usize, limit: usize) {
         let mut rows = LineReader::new(Picks::cache(paths.clone()), Rows::new(&schemas, is_whole), limit);
         rows.cache.allow_layouts(has_layouts);
         assert_eq!(faults(&mut rows, data, chunk_size), refused);
-        (refused, rows.sink.take(&describe))
+        (refused, rows.sink.take(describe))
     };
     assert_eq!(read_all(chunk_size, true), read_all(usize::MAX, false));
 }

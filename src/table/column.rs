@@ -63,14 +63,13 @@ fn timestamp(token: Token) -> Option<i64> {
     parse_rfc3339(&text)
 }
 
-#[derive(Debug, PartialEq)]
 pub struct Column {
     pub kind: Type,
     /// A zero, and then for each row its bits, or where its text or its items end. A null repeats the cell before.
     pub cells: Vec<u64>,
     /// One bit for each row, up to the last null.
     pub nulls: Vec<u64>,
-    /// UTF-8, but for lone surrogates until `take`.
+    /// UTF-8, but for lone surrogates until `finish`.
     pub text: Vec<u8>,
 }
 
@@ -145,17 +144,18 @@ impl Column {
         }
     }
 
-    /// Gives up that many rows, with valid UTF-8 in each, and makes room for as many again.
-    pub fn take(&mut self, rows: usize) -> Self {
+    /// Brings it to that many rows, with valid UTF-8 in each.
+    pub fn finish(&mut self, rows: usize) {
         self.pad_to(rows);
-        let roomy = |length: usize| length + length / 8;
-        let mut next = Self::new(self.kind);
-        next.cells.reserve(roomy(self.cells.len()));
-        next.text.reserve(roomy(self.text.len()));
-        let mut taken = std::mem::replace(self, next);
-        text::replace_surrogates(&mut taken.text);
-        taken.cells.shrink_to_fit();
-        taken.text.shrink_to_fit();
-        taken
+        text::replace_surrogates(&mut self.text);
+    }
+
+    /// Keeps room for about as many rows again.
+    pub fn clear(&mut self) {
+        self.cells.shrink_to(4 * self.cells.len());
+        self.text.shrink_to(4 * self.text.len());
+        self.cells.truncate(1);
+        self.nulls.clear();
+        self.text.clear();
     }
 }

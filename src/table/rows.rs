@@ -238,20 +238,19 @@ impl Rows {
         }
     }
 
-    /// Gives up the rows: their number, and for each path what `build` makes of a column and of its children.
-    pub fn take<T>(&mut self, build: &impl Fn(Column, Vec<T>) -> T) -> (usize, Vec<T>) {
-        let rows = self.table.row_count;
-        (self.table.row_count, self.table.cell_count) = (0, 0);
-        (rows, self.take_columns(0..self.path_count, rows, build))
-    }
-
-    fn take_columns<T>(&mut self, columns: Range<usize>, rows: usize, build: &impl Fn(Column, Vec<T>) -> T) -> Vec<T> {
-        let take = |index: usize| {
-            let column = self.table.columns[index].take(rows);
-            let children = self.take_columns(self.planner.nestings[index].children.clone(), column.inner_rows(), build);
-            build(column, children)
-        };
-        columns.map(take).collect()
+    /// Gives up the rows. `read` gets their number and the columns: one for each path, and then level by level
+    /// those inside them.
+    pub fn take<T>(&mut self, read: impl FnOnce(usize, &[Column]) -> T) -> T {
+        let Table { columns, row_count, cell_count } = &mut self.table;
+        columns[..self.path_count].iter_mut().for_each(|column| column.finish(*row_count));
+        for (index, nesting) in self.planner.nestings.iter().enumerate() {
+            let rows = columns[index].inner_rows();
+            columns[nesting.children.clone()].iter_mut().for_each(|column| column.finish(rows));
+        }
+        let result = read(*row_count, columns);
+        columns.iter_mut().for_each(Column::clear);
+        (*row_count, *cell_count) = (0, 0);
+        result
     }
 
     #[inline(always)]

@@ -17,7 +17,7 @@ from streamfold._tables import workers
 from streamfold._tables.schema import Request, Schema
 from streamfold._tables.stretches import File, Stretch, blocks_in, stretches_of
 
-STEP_BYTES = 8 * 2**20
+STEP_BYTES = 4 * 2**20
 """The most of a plain file that one job reads."""
 MAX_PIECE_BYTES = 16 * 2**20
 _MAX_PIECE_FAULTS = 1000
@@ -125,7 +125,7 @@ class Pass:
 def _step(file: File, threads: int) -> int:
     """Several threads get several stretches each, so that they finish together."""
     share = (file.size or 0) // (6 * threads) if threads > 1 else STEP_BYTES
-    return max(STEP_BYTES // 8, min(STEP_BYTES, share))
+    return max(STEP_BYTES // 4, min(STEP_BYTES, share))
 
 
 def _feed(reader: TableReader, stretch: Stretch, advance: Advance) -> Iterator[Fault | None]:

@@ -1,5 +1,6 @@
 //! Arrow columns, and their export.
 
+mod memory;
 pub mod records;
 pub mod responses;
 pub mod stream;

@@ -1,14 +1,16 @@
-//! The columns of plain records, as Arrow arrays. Their buffers are handed over, not copied.
+//! The columns of plain records, as Arrow arrays.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use arrow_array::{
     ArrayRef, BooleanArray, Float64Array, Int64Array, LargeStringArray, ListArray, NullArray, RecordBatch,
     RecordBatchOptions, StructArray, TimestampMicrosecondArray, cast::AsArray,
 };
-use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffer, ScalarBuffer};
+use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffer, ToByteSlice};
 use arrow_schema::{DataType, Field, Fields, Schema, SchemaRef, TimeUnit};
 
+use super::memory::packed;
 use crate::table::{Column, Rows, Type};
 
 pub fn field(name: String, kind: Type, mut children: Vec<Field>) -> Field {
@@ -42,18 +44,31 @@ impl Columns {
     }
 
     pub fn batch(&self, rows: &mut Rows) -> RecordBatch {
-        let (count, parts) = rows.take(&Part);
-        let mut arrays: Vec<_> = parts.into_iter().zip(&self.fields).map(|(part, field)| array(part, field)).collect();
+        let (count, mut arrays) = rows.take(|count, columns| (count, self.arrays(columns)));
         if self.is_whole {
             arrays.splice(..1, arrays[0].as_struct().columns().to_vec());
         }
         let options = RecordBatchOptions::new().with_row_count(Some(count));
         RecordBatch::try_new_with_options(self.schema.clone(), arrays, &options).expect("each has a cell in every row")
     }
-}
 
-/// A column, with those inside it.
-struct Part(Column, Vec<Part>);
+    /// One for each path.
+    fn arrays(&self, columns: &[Column]) -> Vec<ArrayRef> {
+        let mut fields = Vec::from_iter(&self.fields);
+        for index in 0..columns.len() {
+            fields.extend(children(fields[index]));
+        }
+        let mut buffers = packed(&Vec::from_iter(columns.iter().flat_map(|column| [cell_bytes(column), &column.text])));
+        // From the last column back, the arrays inside one are always the earliest of those that have been made.
+        let mut made = VecDeque::new();
+        for (column, field) in columns.iter().zip(fields).rev() {
+            let inner = made.drain(..children(field).len()).rev().collect();
+            let (text, cells) = buffers.pop().zip(buffers.pop()).expect("each column has both");
+            made.push_back(array(column, field, cells, text, inner));
+        }
+        made.into_iter().rev().collect()
+    }
+}
 
 fn children(field: &Field) -> &[Arc<Field>] {
     match field.data_type() {
@@ -63,33 +78,40 @@ fn children(field: &Field) -> &[Arc<Field>] {
     }
 }
 
-fn array(Part(column, parts): Part, field: &Field) -> ArrayRef {
-    let (count, fields) = (column.rows(), children(field));
-    let Column { kind, cells, nulls, text } = column;
-    let mut inner: Vec<_> = parts.into_iter().zip(fields).map(|(part, field)| array(part, field)).collect();
-    let nulls = (!nulls.is_empty()).then(|| {
-        let valid = (0..count.div_ceil(64)).map(|index| (!nulls.get(index).unwrap_or(&0)).to_le());
+/// The cells, if Arrow takes them as they are.
+fn cell_bytes(column: &Column) -> &[u8] {
+    match column.kind {
+        Type::String | Type::Json => column.cells.to_byte_slice(),
+        Type::Int | Type::Float | Type::Timestamp => column.cells[1..].to_byte_slice(),
+        Type::Null | Type::Bool | Type::List | Type::Struct => &[],
+    }
+}
+
+fn array(column: &Column, field: &Field, cells: Buffer, text: Buffer, mut inner: Vec<ArrayRef>) -> ArrayRef {
+    let count = column.rows();
+    let nulls = (!column.nulls.is_empty()).then(|| {
+        let valid = (0..count.div_ceil(64)).map(|index| (!column.nulls.get(index).unwrap_or(&0)).to_le());
         NullBuffer::new(BooleanBuffer::new(Buffer::from_iter(valid), 0, count))
     });
-    let values = |cells: Vec<u64>| Buffer::from_vec(cells).slice(size_of::<u64>());
-    match kind {
+    match column.kind {
         Type::Null => Arc::new(NullArray::new(count)),
-        Type::Bool => Arc::new(BooleanArray::new(BooleanBuffer::collect_bool(count, |row| cells[row + 1] != 0), nulls)),
-        Type::Int => Arc::new(Int64Array::new(values(cells).into(), nulls)),
-        Type::Float => Arc::new(Float64Array::new(values(cells).into(), nulls)),
-        Type::Timestamp => Arc::new(TimestampMicrosecondArray::new(values(cells).into(), nulls).with_timezone("UTC")),
+        Type::Bool => {
+            Arc::new(BooleanArray::new(BooleanBuffer::collect_bool(count, |row| column.cells[row + 1] != 0), nulls))
+        }
+        Type::Int => Arc::new(Int64Array::new(cells.into(), nulls)),
+        Type::Float => Arc::new(Float64Array::new(cells.into(), nulls)),
+        Type::Timestamp => Arc::new(TimestampMicrosecondArray::new(cells.into(), nulls).with_timezone("UTC")),
+        // SAFETY: the cells start at zero and are lengths that the text had as it grew, each after a whole string,
+        // and `Column::finish` has made those valid UTF-8. There is a bit for each row.
         Type::String | Type::Json => {
-            let ends = ScalarBuffer::from(Buffer::from_vec(cells));
-            // SAFETY: the ends start at zero and are lengths that `text` had as it grew, each after a whole string,
-            // and `Column::take` has made those valid UTF-8. There is a bit for each row.
-            Arc::new(unsafe { LargeStringArray::new_unchecked(OffsetBuffer::new_unchecked(ends), text.into(), nulls) })
+            Arc::new(unsafe { LargeStringArray::new_unchecked(OffsetBuffer::new_unchecked(cells.into()), text, nulls) })
         }
         Type::List => {
-            let ends = OffsetBuffer::new(cells.into_iter().map(|end| end as i32).collect());
-            Arc::new(ListArray::new(fields[0].clone(), ends, inner.remove(0), nulls))
+            let ends = OffsetBuffer::new(column.cells.iter().map(|&end| end as i32).collect());
+            Arc::new(ListArray::new(children(field)[0].clone(), ends, inner.remove(0), nulls))
         }
         Type::Struct => {
-            let array = StructArray::try_new_with_length(fields.into(), inner, nulls, count);
+            let array = StructArray::try_new_with_length(children(field).into(), inner, nulls, count);
             Arc::new(array.expect("each field has a cell in every row"))
         }
     }
