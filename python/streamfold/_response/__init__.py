@@ -98,7 +98,7 @@ class Response:
     def choices(self) -> tuple[Choice, ...]:
         """Every answer, by index. The response's own fields are those of the first."""
         return tuple(
-            Choice(index, text, thinking, refusal, _tool_calls(calls), raw_reason, reason, _logprobs(kept))
+            Choice(index, text, thinking, refusal, _tool_calls(calls), raw_reason, reason, self._logprobs(kept))
             for index, text, thinking, refusal, calls, raw_reason, reason, _, kept in self._state.choices
         )
 
@@ -106,7 +106,10 @@ class Response:
     def logprobs(self) -> Any:
         """The log probabilities in the shape that the server sent, joined."""
         choices = self._state.choices
-        return _logprobs(choices[0][-1]) if choices else None
+        return self._logprobs(choices[0][-1]) if choices else None
+
+    def _logprobs(self, kept: bytes) -> Any:
+        return joined_logprobs(json.loads(kept), self.format)
 
     @property
     def last_record(self) -> Any:
@@ -122,11 +125,13 @@ class Response:
             raise TruncatedError("The response has not ended yet.", "no_end", state.line, state.byte_offset, self)
         causes = [problem for problem in state.problems if KINDS[problem[0]].error in _RAISED_FOR[state.status]]
         if state.status == "malformed":
+            # A body that begins as JSON came from the right place, so what is wrong with it says more.
+            summary = "invalid_json" if state.problems[0][0] == "invalid_json" else "unreadable_body"
             causes.sort(
                 key=lambda cause: (
                     KINDS[cause[0]].error is not LimitError,
                     cause[0] not in _ABOUT_THE_FILE,
-                    cause[0] != "unreadable_body",
+                    cause[0] != summary,
                 )
             )
         else:
@@ -154,6 +159,8 @@ class Response:
         """
         from streamfold._response.bodies import SHAPES, WITHOUT_MESSAGES
 
+        if isinstance(results, (str, bytes, Mapping)):
+            raise TypeError(f"results must be a list with one result for each call, not {type(results).__name__}")
         if not partial or self.status == "malformed":
             self.check()
         if self.format in WITHOUT_MESSAGES:
@@ -206,19 +213,13 @@ def _unpickle(fields: dict[str, Any]) -> Response:
 
 
 def _paired(calls: list[ToolCall], results: Sequence[Any]) -> list[tuple[ToolCall, Any]]:
-    if isinstance(results, (str, bytes, Mapping)):
-        raise TypeError(f"results must be a list with one result for each call, not {type(results).__name__}")
     if len(results) != len(calls):
-        raise ValueError(f"there are {len(calls)} calls to answer, and {len(results)} results")
+        raise ValueError(f"results must have one item for each call: {len(calls)}, not {len(results)}")
     return list(zip(calls, results, strict=True))
 
 
 def _tool_calls(calls: Sequence[CallState]) -> tuple[ToolCall, ...]:
     return tuple(tool_call(call) for call in calls if call[3] in ("function", "custom"))
-
-
-def _logprobs(kept: bytes) -> Any:
-    return joined_logprobs([value for tag, value, _ in json.loads(kept) if tag == "logprobs"])
 
 
 def _json_ready(value: Any) -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import binascii
 import json
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 from streamfold._json import dumps
@@ -13,6 +13,8 @@ from streamfold._response.state import ChoiceState, State, tool_call
 from streamfold._types import ToolCall
 
 Json = dict[str, Any]
+Kept = tuple[str, Any, int | None]
+"""A tag, a value, and the number of the call that was current."""
 
 
 class Answer:
@@ -21,7 +23,7 @@ class Answer:
     def __init__(self, state: State, choice: ChoiceState, records: list[Json]) -> None:
         self.state, self.records = state, records
         self.index, self.text, self.thinking, self.refusal, calls, self.reason, _, self.thinking_field, kept = choice
-        self.kept: list[tuple[str, Any, int | None]] = json.loads(kept)
+        self.kept: list[Kept] = json.loads(kept)
         self.calls = [tool_call(call) for call in calls]
         """All of them, the server's own and the withdrawn ones too. Kept values name them by number."""
         self.kinds = [call[3] for call in calls]
@@ -36,12 +38,12 @@ class Answer:
 
     @property
     def logprobs(self) -> Any:
-        return joined_logprobs(self.tagged("logprobs"))
+        return joined_logprobs(self.kept, self.state.format)
 
     def tagged(self, tag: str, kind: type = object) -> list[Any]:
         return [value for other, value, _ in self.kept if other == tag and isinstance(value, kind)]
 
-    def in_order(self) -> Iterator[tuple[str, Any, int | None]]:
+    def in_order(self) -> Iterator[Kept]:
         """The kept values, and after them the thinking and the text that came last."""
         yield from self.kept
         for tag, whole in (("thinking", self.thinking), ("text", self.text)):
@@ -65,6 +67,19 @@ def without(value: Json, *keys: str) -> Json:
     return {key: member for key, member in value.items() if key not in keys}
 
 
+def grouped(pairs: Iterable[tuple[str, Any]]) -> dict[str, list[Any]]:
+    groups: dict[str, list[Any]] = {}
+    for key, value in pairs:
+        groups.setdefault(key, []).append(value)
+    return groups
+
+
+def by_index(records: list[Json], key: str, *left_out: str) -> dict[str, list[Json]]:
+    """The forms that each choice has in the records. Its index is made text, since it may be any value."""
+    choices = (choice for record in records for choice in objects_in(record.get(key)))
+    return grouped((str(choice.get("index") or 0), without(choice, *left_out)) for choice in choices)
+
+
 def latest(parts: Iterable[Any]) -> Json:
     """Each field's last value, where one that is null, empty or 0 replaces none."""
     whole: Json = {}
@@ -75,17 +90,14 @@ def latest(parts: Iterable[Any]) -> Json:
 
 def merged(values: list[Any]) -> Any:
     """One value from its forms in several records. Servers repeat a list or go on with it, so items count once."""
-    if all(isinstance(value, dict) for value in values):
-        fields: dict[str, list[Any]] = {}
-        for key, member in (item for value in values for item in value.items()):
-            fields.setdefault(key, []).append(member)
-        return dict(zip(fields, map(merged, fields.values()), strict=True))
     present = [value for value in values if value] or [value for value in values if value is not None] or values
-    if len(present) > 1 and all(isinstance(value, dict) for value in present):
-        return merged(present)
-    if len(present) > 1 and all(isinstance(value, list) for value in present):
-        return _union(present)
-    return present[-1]
+    if len(present) == 1:
+        return present[0]
+    if all(isinstance(value, dict) for value in present):
+        fields = grouped(item for value in present for item in value.items())
+        # `map`, since a comprehension would double the depth of recursion.
+        return dict(zip(fields, map(merged, fields.values()), strict=True))
+    return _union(present) if all(isinstance(value, list) for value in present) else present[-1]
 
 
 def _union(lists: list[list[Any]]) -> list[Any]:
@@ -99,20 +111,23 @@ def _union(lists: list[list[Any]]) -> list[Any]:
     return items
 
 
-def joined_logprobs(pieces: list[Any]) -> Any:
-    def join(earlier: Any, later: Any) -> Any:
-        if isinstance(earlier, list) and isinstance(later, list):
-            earlier += later
-        elif isinstance(earlier, dict) and isinstance(later, dict):
-            earlier.update({key: join(earlier.get(key), value) for key, value in later.items()})
-        elif later is not None:
-            return later
-        return earlier
+def joined_logprobs(kept: list[Kept], format: str | None) -> Any:
+    pieces = [value for tag, value, _ in kept if tag == "logprobs"]
+    if format == "cohere":
+        # It streams the items of its list one by one.
+        pieces = [[piece] if isinstance(piece, dict) else piece for piece in pieces]
+    return reduce(_joined, pieces, None)
 
-    whole = None
-    for piece in pieces:
-        whole = join(whole, piece)
-    return whole
+
+def _joined(earlier: Any, later: Any) -> Any:
+    if isinstance(earlier, list) and isinstance(later, list):
+        earlier += later
+    elif isinstance(earlier, dict) and isinstance(later, dict):
+        for key, value in later.items():
+            earlier[key] = _joined(earlier.get(key), value)
+    elif later is not None:
+        return later
+    return earlier
 
 
 def arguments_text(call: ToolCall) -> str:

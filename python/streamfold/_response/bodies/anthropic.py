@@ -5,16 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any
 
-from streamfold._response.answer import (
-    Answer,
-    Json,
-    as_object,
-    filled,
-    latest,
-    result_text,
-    without,
-)
-from streamfold._types import ToolCall
+from streamfold._response.answer import Answer, Json, as_object, filled, latest, result_text, without
+from streamfold._types import ToolCall, Usage
 
 _OF_THE_OLD_MODEL = ("thinking", "redacted_thinking", "tool_use")
 """What a model that declined leaves before a `fallback` block, and the next request must not have."""
@@ -28,26 +20,32 @@ def body(answers: list[Answer]) -> Json:
         without(record, "type", "message", "delta") | as_object(record.get("message")) | as_object(record.get("delta"))
         for record in answer.records
     ]
-    usage: Json = {"input_tokens": state.usage.prompt_tokens or 0, "output_tokens": state.usage.completion_tokens or 0}
-    for part in parts:
-        counts = {name: count for name, count in as_object(part.get("usage")).items() if count is not None}
-        usage |= counts if counts.get("input_tokens") != 0 or part is parts[0] else filled(**counts)
+    usage = latest(part.get("usage") for part in parts) | _counts(state.usage)
     head = {"id": state.id or "", "type": "message", "role": "assistant", "model": state.model or ""}
     return head | latest(parts) | head | {"content": _blocks(answer), "stop_reason": answer.reason, "usage": usage}
 
 
+def _counts(usage: Usage) -> Json:
+    """The fold knows which of the counts in a stream's events stand."""
+    cache = {"cache_read_input_tokens": usage.cached_tokens, "cache_creation_input_tokens": usage.cache_write_tokens}
+    known = {name: count for name, count in cache.items() if count is not None}
+    uncached = max((usage.prompt_tokens or 0) - sum(known.values()), 0)
+    return {"input_tokens": uncached, **known, "output_tokens": usage.completion_tokens or 0}
+
+
 def _blocks(answer: Answer) -> list[Json]:
+    """While a block of text or thinking is open, it holds a list of its pieces."""
     blocks: list[Json] = []
     current: dict[str, Json] = {}
     for tag, value, number in answer.in_order():
         if tag in ("text", "thinking"):
             if tag not in current:
-                blocks.append(current.setdefault(tag, {"type": tag, tag: ""}))
-            current[tag][tag] += value
+                blocks.append(current.setdefault(tag, {"type": tag, tag: []}))
+            current[tag][tag].append(value)
         elif tag == "block" and isinstance(value, dict):
             kind = str(value.get("type"))
             if kind in ("text", "thinking"):
-                value[kind] = ""
+                value[kind] = []
             elif kind.endswith("tool_use") and number is not None:
                 value["input"] = answer.calls[number].arguments or {}
             blocks.append(value)
@@ -56,23 +54,27 @@ def _blocks(answer: Answer) -> list[Json]:
             current.pop(str(blocks.pop().get("type")), None)
         elif tag == "delta" and isinstance(value, dict) and blocks:
             _apply_delta(value, current, blocks[-1])
-    return [
-        {**block, "signature": block.get("signature", "")} if block.get("type") == "thinking" else block
-        for block in blocks
-    ]
+    return list(map(_closed, blocks))
+
+
+def _closed(block: Json) -> Json:
+    kind = block.get("type")
+    if kind == "thinking":
+        block.setdefault("signature", "")
+    return block | {kind: "".join(block[kind])} if kind in ("text", "thinking") else block
 
 
 def _apply_delta(delta: Json, current: dict[str, Json], last: Json) -> None:
-    kind = delta.pop("type", None)
+    kind, fields = delta.get("type"), without(delta, "type", "text", "thinking")
     if kind == "citations_delta":
         block = current.get("text", last)
         if not isinstance(block.get("citations"), list):
             block["citations"] = []
         block["citations"].append(delta.get("citation"))
     elif kind == "signature_delta":
-        current.get("thinking", last).update(delta)
+        current.get("thinking", last).update(fields)
     elif kind == "compaction_delta":
-        current.get("compaction", last).update(delta)
+        current.get("compaction", last).update(fields)
 
 
 def messages(answer: Answer) -> list[Json]:
@@ -99,5 +101,9 @@ def messages(answer: Answer) -> list[Json]:
 
 
 def results(turn: list[Json], pairs: list[tuple[ToolCall, Any]]) -> list[Json]:
-    blocks = [{"type": "tool_result", "tool_use_id": call.id, "content": result_text(result)} for call, result in pairs]
-    return [{"role": "user", "content": blocks}]
+    return [{"role": "user", "content": [_result(call, result) for call, result in pairs]}]
+
+
+def _result(call: ToolCall, result: Any) -> Json:
+    block = {"type": "tool_result", "tool_use_id": call.id, "content": result_text(result)}
+    return block | filled(toolset_name=call.namespace)

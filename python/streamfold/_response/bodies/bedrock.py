@@ -7,6 +7,7 @@ from typing import Any
 from streamfold._response.answer import (
     Answer,
     Json,
+    Kept,
     as_object,
     filled,
     joined_base64,
@@ -27,16 +28,21 @@ def body(answers: list[Answer]) -> Json:
 
 
 def _content(answer: Answer) -> list[Json]:
-    """A block's pieces are gathered up to its end. In a whole body, the block itself comes first."""
-    groups: list[list[tuple[str, Any, int | None]]] = [[]]
+    """A block's pieces are gathered up to its end. In a whole body, the block itself comes first.
+
+    Half an image or half a result is of no use, so a cut leaves it out.
+    """
+    groups: list[list[Kept]] = [[]]
     for tag, value, number in answer.in_order():
         if tag in ("block", "stop"):
             groups.append([])
         groups[-1].append((tag, value, number))
-    return [block for group in groups for block in _blocks_of(group, answer)]
+    blocks = [block for group in groups[:-1] for block in _blocks_of(group, answer)]
+    last, is_whole = _blocks_of(groups[-1], answer), answer.state.status == "complete"
+    return blocks + [block for block in last if is_whole or not block.keys() & {"image", "toolResult"}]
 
 
-def _blocks_of(group: list[tuple[str, Any, int | None]], answer: Answer) -> list[Json]:
+def _blocks_of(group: list[Kept], answer: Answer) -> list[Json]:
     tag, start, number = group[0] if group else ("", None, None)
     start = as_object(start) if tag == "block" else {}
     if start.get("toolUse") and number is not None:
@@ -69,12 +75,8 @@ def _said(text: str, deltas: list[Json]) -> list[Json]:
 
 def _other(start: Json, deltas: list[Json]) -> list[Json]:
     if result := as_object(start.get("toolResult")):
-        return [
-            {
-                "toolResult": result
-                | {"content": [item for delta in deltas for item in objects_in(delta.get("toolResult"))]}
-            }
-        ]
+        content = [item for delta in deltas for item in objects_in(delta.get("toolResult"))]
+        return [{"toolResult": result | {"content": content}}]
     if image := as_object(start.get("image")):
         sources = [as_object(as_object(delta.get("image")).get("source")) for delta in deltas]
         data = joined_base64([str(source["bytes"]) for source in sources if source.get("bytes")])
@@ -92,13 +94,9 @@ def messages(answer: Answer) -> list[Json]:
 
 
 def results(turn: list[Json], pairs: list[tuple[ToolCall, Any]]) -> list[Json]:
-    blocks = [
-        {
-            "toolResult": {
-                "toolUseId": call.id,
-                "content": [{"json": result} if isinstance(result, dict) else {"text": result_text(result)}],
-            }
-        }
-        for call, result in pairs
-    ]
-    return [{"role": "user", "content": blocks}]
+    return [{"role": "user", "content": [_result(call, result) for call, result in pairs]}]
+
+
+def _result(call: ToolCall, result: Any) -> Json:
+    content = {"json": result} if isinstance(result, dict) else {"text": result_text(result)}
+    return {"toolResult": {"toolUseId": call.id, "content": [content]}}

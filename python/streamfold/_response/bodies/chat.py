@@ -10,7 +10,9 @@ from streamfold._response.answer import (
     Json,
     arguments_text,
     as_object,
+    by_index,
     filled,
+    grouped,
     joined_base64,
     latest,
     merged,
@@ -35,16 +37,25 @@ def body(answers: list[Answer]) -> Json:
     created = (state.started_at or 0) // 1_000_000
     head = {"id": state.id or "", "object": "chat.completion" if is_chat else "text_completion", "created": created}
     extras = merged([without(record, *head, "model", "choices", "usage", "obfuscation") for record in records])
-    usages = [as_object(record.get("x_groq")).get("usage") or record.get("usage") for record in records]
-    sent: dict[str, list[Json]] = {}
-    for choice in (choice for record in records for choice in objects_in(record.get("choices"))):
-        sent.setdefault(str(choice.get("index") or 0), []).append(without(choice, "delta", "message", "text"))
+    sent = by_index(records, "choices", "delta", "message", "text", "logprobs")
     choices = [merged(sent.get(str(answer.index), [])) | _choice(answer, is_chat) for answer in answers]
-    return head | {"model": state.model or "", "choices": choices} | filled(usage=latest(usages)) | dict(extras)
+    return head | {"model": state.model or "", "choices": choices} | filled(usage=_usage(answers[0])) | dict(extras)
+
+
+def _usage(answer: Answer) -> Json:
+    sent = latest(as_object(record.get("x_groq")).get("usage") or record.get("usage") for record in answer.records)
+    # The counts may have come only beside some text, or under a vendor's names.
+    prompt, cached, completion, reasoning, *_ = answer.state.usage
+    if sent or prompt is None or completion is None:
+        return sent
+    return {"prompt_tokens": prompt, "completion_tokens": completion, "total_tokens": prompt + completion} | filled(
+        prompt_tokens_details=filled(cached_tokens=cached), completion_tokens_details=filled(reasoning_tokens=reasoning)
+    )
 
 
 def _choice(answer: Answer, is_chat: bool) -> Json:
     said = {"message": _message(answer)} if is_chat else {"text": answer.text}
+    # A stream may end without a reason, but a body must have one.
     reason = answer.reason or ("tool_calls" if answer.to_send else "stop")
     return {"index": answer.index, **said, "logprobs": answer.logprobs, "finish_reason": reason}
 
@@ -56,10 +67,7 @@ def _message(answer: Answer) -> Json:
         message["content"] = _content_parts(answer)
     if answer.thinking_field not in (None, "content"):
         message[str(answer.thinking_field)] = answer.thinking
-    pieces: dict[str, list[Any]] = {}
-    for tag, value, _ in answer.kept:
-        if tag.startswith("."):
-            pieces.setdefault(tag[1:], []).append(value)
+    pieces = grouped((tag[1:], value) for tag, value, _ in answer.kept if tag.startswith("."))
     return message | {field: _joined_field(field, values) for field, values in pieces.items()} | _calls(answer)
 
 
@@ -82,8 +90,8 @@ def _audio(pieces: list[Json]) -> Json:
 def _calls(answer: Answer) -> Json:
     if answer.tagged("function_call") and len(answer.to_send) == 1:
         (call,) = answer.to_send.values()
-        return {"function_call": {"name": call.name, "arguments": arguments_text(call)}}
-    calls = {number: _call(answer.kinds[number], call) for number, call in answer.to_send.items()}
+        return {"function_call": call_entry("function", call)["function"]}
+    calls = {number: call_entry(answer.kinds[number], call) for number, call in answer.to_send.items()}
     for tag, piece, number in answer.kept:
         if tag == "call" and number is not None and number in calls:
             extras = without(piece, "index", "id", "type", "function", "custom")
@@ -91,7 +99,7 @@ def _calls(answer: Answer) -> Json:
     return filled(tool_calls=list(calls.values()))
 
 
-def _call(kind: str, call: ToolCall) -> Json:
+def call_entry(kind: str, call: ToolCall) -> Json:
     given = {"input": call.raw_arguments} if kind == "custom" else {"arguments": arguments_text(call)}
     return {"id": call.id or "", "type": kind, kind: {"name": call.name, **given}}
 

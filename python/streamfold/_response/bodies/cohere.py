@@ -2,17 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from streamfold._response.answer import (
-    Answer,
-    Json,
-    arguments_text,
-    filled,
-    latest,
-    result_text,
-)
-from streamfold._types import ToolCall
+from streamfold._response.answer import Answer, Json, filled, latest, without
+from streamfold._response.bodies import chat
 
 
 def body(answers: list[Answer]) -> Json:
@@ -20,36 +11,34 @@ def body(answers: list[Answer]) -> Json:
     if "finish_reason" in answer.last_record:
         return answer.last_record
     head = {"id": answer.state.id or "", "message": _message(answer)}
-    return head | latest(record.get("delta") for record in answer.records) | filled(logprobs=answer.tagged("logprobs"))
+    return head | latest(record.get("delta") for record in answer.records) | filled(logprobs=answer.logprobs)
 
 
 def _message(answer: Answer) -> Json:
-    plan: str = ""
-    content: list[Json] = []
+    plan: list[str] = []
+    blocks: list[tuple[str, list[str]]] = []
     for tag, value, _ in answer.in_order():
         if tag == "block" and value in ("text", "thinking"):
-            content.append({"type": value, value: ""})
+            blocks.append((value, []))
         elif tag in ("text", "thinking"):
-            if block := next((block for block in reversed(content[-2:]) if block["type"] == tag), None):
-                block[tag] += value
+            if block := next((block for block in reversed(blocks[-2:]) if block[0] == tag), None):
+                block[1].append(value)
             elif tag == "thinking" and answer.thinking_field == "tool_plan":
-                plan += value
+                plan.append(value)
             else:
-                content.append({"type": tag, tag: value})
-    calls = [
-        {"id": call.id or "", "type": "function", "function": {"name": call.name, "arguments": arguments_text(call)}}
-        for call in answer.to_send.values()
-    ]
-    content = [block for block in content if block[block["type"]]]
+                blocks.append((tag, [value]))
+    calls = [chat.call_entry("function", call) for call in answer.to_send.values()]
+    content = [{"type": kind, kind: "".join(pieces)} for kind, pieces in blocks if pieces]
     return {"role": "assistant"} | filled(
-        content=content, tool_plan=plan, tool_calls=calls, citations=answer.tagged("citation")
+        content=content, tool_plan="".join(plan), tool_calls=calls, citations=answer.tagged("citation")
     )
 
 
 def messages(answer: Answer) -> list[Json]:
     message = _message(answer)
-    return [message] if "content" in message or "tool_calls" in message else []
+    if "tool_calls" in message:
+        return [message]
+    return [without(message, "tool_plan")] if "content" in message else []
 
 
-def results(turn: list[Json], pairs: list[tuple[ToolCall, Any]]) -> list[Json]:
-    return [{"role": "tool", "tool_call_id": call.id or "", "content": result_text(result)} for call, result in pairs]
+results = chat.results

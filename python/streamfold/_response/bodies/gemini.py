@@ -6,16 +6,7 @@ import re
 from typing import Any
 
 from streamfold._json import clean
-from streamfold._response.answer import (
-    Answer,
-    Json,
-    as_object,
-    filled,
-    latest,
-    merged,
-    objects_in,
-    without,
-)
+from streamfold._response.answer import Answer, Json, by_index, filled, latest, merged, without
 from streamfold._types import ToolCall
 
 _USERS_OWN = ("args", "response", "partMetadata")
@@ -38,19 +29,24 @@ def _on_the_wire(value: Any) -> Any:
 
 def body(answers: list[Answer]) -> Json:
     records = _on_the_wire(answers[0].records)
-    sent: dict[str, list[Json]] = {}
-    for candidate in (one for record in records for one in objects_in(record.get("candidates"))):
-        sent.setdefault(str(candidate.get("index") or 0), []).append(without(candidate, "content"))
+    sent = by_index(records, "candidates", "content")
     extras = merged([without(record, "candidates", "usageMetadata", *_ADDED_BY_THE_SDK) for record in records])
     candidates = [_candidate(answer, sent[str(answer.index)]) for answer in answers if str(answer.index) in sent]
-    usage, state = latest(record.get("usageMetadata") for record in records), answers[0].state
+    state, counts = answers[0].state, answers[0].state.usage
+    # A chunk in mid-stream may have a count that the last one lacks.
+    folded = filled(
+        promptTokenCount=counts.prompt_tokens,
+        candidatesTokenCount=(counts.completion_tokens or 0) - (counts.reasoning_tokens or 0),
+        thoughtsTokenCount=counts.reasoning_tokens,
+    )
+    usage = latest([folded, *(record.get("usageMetadata") for record in records)])
     names = filled(modelVersion=state.model, responseId=state.id)
     return filled(candidates=candidates, usageMetadata=usage) | dict(extras) | names
 
 
 def _candidate(answer: Answer, sent: list[Json]) -> Json:
     final = filled(
-        finishReason=answer.reason,
+        finishReason=answer.reason or "STOP",
         safetyRatings=latest(sent).get("safetyRatings"),
         logprobsResult=_on_the_wire(answer.logprobs),
     )
@@ -91,14 +87,9 @@ def messages(answer: Answer) -> list[Json]:
 
 
 def results(turn: list[Json], pairs: list[tuple[ToolCall, Any]]) -> list[Json]:
-    parts = [
-        {
-            "functionResponse": {
-                **filled(id=call.id),
-                "name": call.name,
-                "response": as_object(result) or {"result": result},
-            }
-        }
-        for call, result in pairs
-    ]
-    return [{"role": "user", "parts": parts}]
+    return [{"role": "user", "parts": [_result(call, result) for call, result in pairs]}]
+
+
+def _result(call: ToolCall, result: Any) -> Json:
+    response = result if isinstance(result, dict) else {"result": result}
+    return {"functionResponse": {**filled(id=call.id), "name": call.name, "response": response}}

@@ -4,15 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from streamfold._response.answer import (
-    Answer,
-    Json,
-    as_object,
-    filled,
-    latest,
-    result_text,
-    without,
-)
+from streamfold._response.answer import Answer, Json, as_object, filled, latest, result_text, without
 from streamfold._types import ToolCall
 
 
