@@ -209,6 +209,57 @@ def gemini(rng: random.Random, answer: Answer) -> Iterator[Chunk]:
         yield Chunk(f"data: {record}\r\n\r\n".encode(), "" if "thought" in part else part.get("text", ""))
 
 
+def bedrock_converse(rng: random.Random, answer: Answer) -> Iterator[Chunk]:
+    """The dicts that boto3 yields, as `json.dumps` writes them."""
+
+    def event(name: str, adds: str = "", **fields: Any) -> Chunk:
+        return Chunk(f"{json.dumps({name: fields})}\n".encode(), adds)
+
+    thought: list[dict[str, Any]] = [{"reasoningContent": {"text": token}} for token in answer.thinking]
+    if thought:
+        thought.append({"reasoningContent": {"signature": letters(rng, 300)}})
+    said: list[dict[str, Any]] = [{"text": token} for token in answer.text]
+    called: list[dict[str, Any]] = [{"toolUse": {"input": piece}} for piece in answer.arguments]
+    yield event("messageStart", role="assistant")
+    for index, deltas in enumerate(filter(None, (thought, said, called))):
+        if deltas is called:
+            call = {"toolUseId": f"tooluse_{letters(rng, 22)}", "name": "search"}
+            yield event("contentBlockStart", start={"toolUse": call}, contentBlockIndex=index)
+        for delta in deltas:
+            yield event("contentBlockDelta", delta.get("text", ""), delta=delta, contentBlockIndex=index)
+        yield event("contentBlockStop", contentBlockIndex=index)
+    yield event("messageStop", stopReason="tool_use" if called else "end_turn")
+    usage = {"inputTokens": answer.prompt_tokens, "outputTokens": answer.tokens}
+    metrics = {"latencyMs": (answer.tokens + 3) * answer.token_ns // 10**6}
+    yield event("metadata", usage=usage | {"totalTokens": sum(usage.values())}, metrics=metrics)
+
+
+def cohere(rng: random.Random, answer: Answer) -> Iterator[Chunk]:
+    def event(kind: str, adds: str = "", **fields: Any) -> Chunk:
+        return Chunk(f"event: {kind}\ndata: {compact({'type': kind, **fields})}\n\n".encode(), adds)
+
+    def part(kind: str, index: int, adds: str = "", **message: Any) -> Chunk:
+        return event(kind, adds, index=index, delta={"message": message})
+
+    message = {"role": "assistant", "content": [], "tool_plan": "", "tool_calls": [], "citations": []}
+    yield event("message-start", id=letters(rng, 36), delta={"message": message})
+    blocks = [("thinking", answer.thinking), ("text", answer.text)]
+    for index, (kind, pieces) in enumerate(block for block in blocks if block[1]):
+        yield part("content-start", index, content={"type": kind, kind: ""})
+        yield from (part("content-delta", index, piece * (kind == "text"), content={kind: piece}) for piece in pieces)
+        yield event("content-end", index=index)
+    if answer.arguments:
+        call = {"id": f"search_{letters(rng, 12)}", "type": "function", "function": {"name": "search", "arguments": ""}}
+        yield part("tool-call-start", 0, tool_calls=call)
+        for piece in answer.arguments:
+            yield part("tool-call-delta", 0, tool_calls={"function": {"arguments": piece}})
+        yield event("tool-call-end", index=0)
+    counts = {"input_tokens": answer.prompt_tokens, "output_tokens": answer.tokens}
+    reason = "TOOL_CALL" if answer.arguments else "COMPLETE"
+    yield event("message-end", delta={"finish_reason": reason, "usage": {"billed_units": counts, "tokens": counts}})
+    yield Chunk(b"data: [DONE]\n\n")
+
+
 WRITERS: dict[str, Writer] = {
     "ollama-chat": ollama_chat,
     "ollama-generate": ollama_generate,
@@ -217,4 +268,6 @@ WRITERS: dict[str, Writer] = {
     "openai-responses": openai_responses,
     "anthropic": anthropic,
     "gemini": gemini,
+    "bedrock-converse": bedrock_converse,
+    "cohere": cohere,
 }

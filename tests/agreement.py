@@ -1,7 +1,7 @@
 """Holds the two engines to each other on any bytes. The property tests and the fuzzer both use it."""
 
-import contextlib
 import json
+from functools import partial
 
 import streamfold
 import streamfold.reference
@@ -54,8 +54,24 @@ def assert_records_agree(data, rng):
         assert records(streamfold.reference, reader, chunked(data, rng), **limits) == expected
 
 
+def _built(response):
+    """What is built from it, as JSON text. Nothing but a `StreamfoldError` may come of any response."""
+    results = [True] * len(response.tool_calls)
+    seen = []
+    for build in (
+        response.to_body,
+        partial(response.to_messages, results=results),
+        partial(response.to_messages, partial=True),
+    ):
+        try:
+            seen.append(json.dumps(build()))
+        except StreamfoldError as error:
+            seen.append(error.kind)
+    return seen
+
+
 def _fields(responses):
-    return [(response.to_dict(), response) for response in responses]
+    return [(response.to_dict(), _built(response), response) for response in responses]
 
 
 def assert_responses_agree(data, rng):
@@ -72,8 +88,6 @@ def assert_responses_agree(data, rng):
     for response in log:
         json.dumps(response.to_dict(), allow_nan=False)
         assert (response.status == "complete") == all(problem.severity != "error" for problem in response.problems)
-        with contextlib.suppress(StreamfoldError):
-            json.dumps(response.to_messages())
 
     check, deltas = rng.random() < 0.5, rng.random() < 0.5
     assert _streamed(streamfold, data, check=check, **limits) == _streamed(

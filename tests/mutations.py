@@ -5,12 +5,14 @@ from functools import cache
 from itertools import islice
 
 from benchmarks import inputs, wire
-from cases import TESTS
+from cases import TESTS, listed
 
 _VALUE = re.compile(rb'(?<=:) ?(?:"(?:[^"\\]|\\.)*"|[-\d.e]+|null|true|false|\[\]|\{\})')
+_KEY = re.compile(rb'"\w+":')
 _VALUES = (
     rb'null true false 0 1 -1 7 1.5 -0 1e400 NaN 99999999999999999999 "" "x" "stop" "error" "assistant" "\ud83d" '
-    rb'"\ude00" "\u0000" "{" "{}" "a\"b" [] {} [1,2] [null] [{}] {"a":1} {"message":"no"} 01 1. "\x" "null"'
+    rb'"\ude00" "\u0000" "{" "{}" "a\"b" [] {} [1,2] [null] [{}] {"a":1} {"message":"no"} 01 1. "\x" "null" '
+    rb'"12" "text" "thinking" "tool_use" "fallback" "function_call" "incomplete" "server" {"text":"t"}'
 ).split()
 _SCRAPS = [
     *(bytes([byte]) for byte in b'\n\r \t"\\{}[],:0e-\0\xff\xc3'),
@@ -18,13 +20,18 @@ _SCRAPS = [
     *(b"event: error\n", b"event: x\n", b"retry: 5\n", b'{"error":"boom"}\n', b'data: {"error":{"message":"x"}}\n\n'),
     *(b"error: no\n\n", b"HTTP/1.1 200 OK\r\n\r\n", b"HTTP/1.1 500 No\r\n\r\n", b"curl: (18) closed\n", b"hello\n"),
     *(b'"error":"x",', b'"done":true,', b'"index":1,', b'"content":"again",', b'"role":"assistant",', b"1f\r\n"),
+    *(b'{"detail":"no"}\n', b'data: {"code":5,"msg":"no"}\n\n', b"data: null\n\n", b"[DONE]\n", b'"id":"c",', b"\x1e"),
 ]
 
 
 @cache
 def samples():
+    """Without the cassette, which `feed` knows for one only if its first line comes in one chunk."""
     files = sorted(path for pattern in ("vectors/*/*", "captures/*") for path in TESTS.glob(pattern))
-    real = [path.read_bytes() for path in files if path.suffix != ".jsonl" and path.stat().st_size < 6000]
+    real = [
+        path.read_bytes() for path in files if path.suffix not in (".jsonl", ".yaml") and path.stat().st_size < 6000
+    ]
+    real += [case.values[0] for case in listed("vectors/rules/expected.jsonl")]
     written = (islice(inputs.responses(writer, 7, mean_tokens=14), 16) for writer in wire.WRITERS.values())
     return real + [data for some in written for one in some if len(data := b"".join(one.chunks)) < 9000]
 
@@ -32,7 +39,7 @@ def samples():
 def _damaged(data, rng):
     at, lines = rng.randint(0, len(data)), data.splitlines(keepends=True) or [b""]
     line = rng.randrange(len(lines))
-    match rng.randrange(9):
+    match rng.randrange(11):
         case 0:
             return data[:at]
         case 1:
@@ -45,6 +52,12 @@ def _damaged(data, rng):
             del lines[line : line + rng.randint(1, 4)]
         case 5:
             lines[line:line] = lines[line : line + rng.randint(1, 3)] * rng.randint(1, 5)
+        case 6:
+            other = rng.randrange(len(lines))
+            lines[line], lines[other] = lines[other], lines[line]
+        case 7 if keys := list(_KEY.finditer(data)):
+            old = rng.choice(keys)
+            return data[: old.start()] + rng.choice(keys)[0] + data[old.end() :]
         case _ if values := list(_VALUE.finditer(data)):
             old = rng.choice(values)
             new = rng.choice(_VALUES) if rng.random() < 0.7 else rng.choice(values)[0]

@@ -1,15 +1,16 @@
 """A stream that is cut anywhere is truncated, or complete with the whole answer."""
 
-import os
-from pathlib import Path
-
 import pytest
 
 import streamfold
-from cases import CAPTURES
+from cases import whole_answers
 
-RECORDED = os.environ.get("STREAMFOLD_RECORDED")
-FILES = sorted([*CAPTURES.iterdir(), *(Path(RECORDED).glob("*/*.[sjn]*") if RECORDED else [])])
+BODIES = (".sse", ".ndjson", ".json")
+SMALL = [
+    case
+    for case in whole_answers("captures", "vectors/formats")
+    if case.id.endswith(BODIES) and len(case.values[0]) < 6000
+]
 
 
 def answer_of(response):
@@ -20,14 +21,8 @@ def is_unsure(response):
     return response.status == "complete" and any(problem.kind == "unsure_end" for problem in response.problems)
 
 
-def is_small_and_whole(path):
-    is_body = path.suffix in (".sse", ".ndjson", ".json") and path.stat().st_size < 6000
-    return is_body and streamfold.collect(path, check=False).status == "complete"
-
-
-@pytest.mark.parametrize("path", list(filter(is_small_and_whole, FILES)), ids=lambda path: path.name)
-def test_cut_at_every_byte(path):
-    data = path.read_bytes()
+@pytest.mark.parametrize(("data", "expected"), SMALL)
+def test_cut_at_every_byte(data, expected):
     uncut = streamfold.collect(data)
     whole = answer_of(uncut)
     for end in range(len(data)):

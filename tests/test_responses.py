@@ -24,7 +24,8 @@ def test_every_format_folds_and_streams_the_same_answer(sf, name):
     stream = sf.stream(in_pieces(stream_of(name), 1))
     deltas = list(stream)
     response = stream.response
-    assert (response.format, response.status, response.model, response.text) == (name, "complete", "m", '안녕 "a"\n')
+    assert (response.format, response.status, response.text) == (name, "complete", '안녕 "a"\n')
+    assert response.model == (None if name in ("bedrock-converse", "cohere") else "m")
     assert response.thinking == ("" if name == "openai-completions" else "So…")
     assert response.usage.completion_tokens == ANSWER.tokens - len(ANSWER.arguments) * (name == "ollama-generate")
     has_calls = name not in ("ollama-generate", "openai-completions")
@@ -156,3 +157,13 @@ def test_half_a_surrogate_pair_is_sent_before_a_fault_raises(sf):
 def test_an_empty_response_has_one_position_however_it_is_cut(sf):
     data = b"data: [DONE]\r\n\r\n"
     assert sf.collect([data], check=False) == sf.collect(in_pieces(data, 1), check=False)
+
+
+@pytest.mark.parametrize(
+    ("body", "kind"),
+    [(b'{"choices": [{"text": "a"},]}\n', "invalid_json"), (b"<style>\n{ color: red }\n</style>\n", "unreadable_body")],
+)
+def test_a_body_without_a_record_is_blamed_for_what_it_looks_like(sf, body, kind):
+    with pytest.raises(MalformedError) as caught:
+        sf.collect(body)
+    assert caught.value.kind == kind
