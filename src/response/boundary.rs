@@ -116,7 +116,7 @@ impl Fold {
                 && !(self.only_family_known && self.choices.is_empty() || self.is_opened_again_by(record));
         }
         if record.reading.shows_start && record.reading.ending == Ending::Never {
-            return self.is_other_head(record);
+            return self.is_other_head(record) || self.format_is(|format| format.needs_opening) && self.is_finished();
         }
         (self.finished_choices > 0 || record.reading.has_role) && self.is_restarted_by(record, was_overtaken)
     }

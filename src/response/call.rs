@@ -54,6 +54,8 @@ pub struct Call {
     pub(super) is_closed: bool,
     /// An earlier call with its id, of which it may be a copy.
     pub(super) twin: Option<usize>,
+    /// How much of its arguments has been found in its twin's.
+    pub(super) matched: usize,
     /// The latest final list that had it, counted from 1.
     pub(super) listed_in: u32,
     pub(super) sent: Sent,
@@ -92,7 +94,7 @@ impl Call {
             let tail = self.raw_arguments.bytes.len();
             self.raw_arguments.bytes.extend_from_slice(whole);
             self.raw_arguments.replace_by_tail(tail, true);
-            self.nesting = Nesting::default();
+            (self.nesting, self.matched) = (Nesting::default(), 0);
         }
     }
 

@@ -80,13 +80,13 @@ impl Calls {
         if found.is_none() || piece.place.is_some() || piece.kind == CallKind::Server {
             self.set_kind(number, piece.kind);
         }
+        let own_id = &self.list[number].id;
+        if !id.is_empty() && (own_id.is_empty() || (piece.restates || piece.place.is_some()) && *own_id != id) {
+            self.set_id(number, id);
+        }
         let (call, index) = (&mut self.list[number], self.index.get_or_insert_default());
         if piece.place.is_some() {
             call.listed_in = index.final_lists;
-        }
-        if !id.is_empty() && (call.id.is_empty() || (piece.restates || piece.place.is_some()) && call.id != id) {
-            call.twin = index.by_id.insert(id.clone(), number).filter(|&twin| twin != number);
-            call.id = id;
         }
         if call.name.is_empty() {
             call.name = name;
@@ -153,6 +153,13 @@ impl Calls {
             index.left = self.current.filter(|&current| current != number);
             (self.current, index.current_key) = (Some(number), key);
         }
+    }
+
+    fn set_id(&mut self, number: usize, id: String) {
+        let latest = self.index().by_id.insert(id.clone(), number).filter(|&latest| latest != number);
+        let twin = latest.and_then(|latest| if self.is_copy(latest) { self.list[latest].twin } else { Some(latest) });
+        let call = &mut self.list[number];
+        (call.id, call.twin, call.matched) = (id, twin, 0);
     }
 
     fn set_kind(&mut self, number: usize, kind: CallKind) {
@@ -247,19 +254,32 @@ impl Calls {
     }
 
     /// Whether all that the call has so far is in its twin too.
-    fn may_be_copy(&self, call: &Call) -> bool {
+    fn may_be_copy(&mut self, number: usize) -> bool {
+        let call = &self.list[number];
         let twin = call.twin.map(|twin| &self.list[twin]).filter(|twin| twin.is_offered() && twin.name == call.name);
-        twin.is_some_and(|twin| twin.raw_arguments.bytes.starts_with(&call.raw_arguments.bytes))
+        let Some(rest) = twin.and_then(|twin| twin.raw_arguments.bytes.get(call.matched..)) else { return false };
+        let unmatched = call.raw_arguments.bytes.get(call.matched..).unwrap_or_default();
+        let shared = rest.iter().zip(unmatched).take_while(|(theirs, own)| theirs == own).count();
+        let is_all_shared = shared == unmatched.len();
+        self.list[number].matched += shared;
+        is_all_shared
+    }
+
+    fn is_copy(&mut self, number: usize) -> bool {
+        let size = |number: usize| self.list[number].raw_arguments.bytes.len();
+        self.list[number].twin.is_some_and(|twin| size(twin) == size(number)) && self.may_be_copy(number)
     }
 
     /// Drops the copies, and judges each call's arguments.
     pub fn judge(&mut self, has_stopped: bool, was_cut_short: bool) {
         if self.list.iter().any(|call| call.twin.is_some()) {
+            let is_cut_copy: Vec<_> =
+                (0..self.list.len()).map(|number| !has_stopped && self.may_be_copy(number)).collect();
             let mut seen = HashSet::new();
             let is_copy = |&number: &usize| {
                 let call = &self.list[number];
                 let is_new = call.id.is_empty() || seen.insert((&call.id, &call.name, &call.raw_arguments.bytes));
-                !is_new || !has_stopped && self.may_be_copy(call)
+                !is_new || is_cut_copy[number]
             };
             let offered = (0..self.list.len()).filter(|&number| self.list[number].is_offered());
             let copies: Vec<_> = offered.filter(is_copy).collect();
@@ -291,9 +311,8 @@ impl Calls {
     fn delta(&mut self, number: usize, choice: i64, is_left: bool, is_end: bool) -> Option<Delta> {
         let (call, is_last) = (&self.list[number], number + 1 == self.list.len());
         let is_over = is_left || call.is_closed;
-        if !is_end && call.sent == Sent::Nothing && self.may_be_copy(call) {
-            let size = |call: &Call| call.raw_arguments.bytes.len();
-            if is_over && call.twin.is_some_and(|twin| size(&self.list[twin]) == size(call)) {
+        if !is_end && call.sent == Sent::Nothing && self.may_be_copy(number) {
+            if is_over && self.is_copy(number) {
                 self.set_kind(number, CallKind::Withdrawn);
             }
             return None;

@@ -109,7 +109,9 @@ impl ReplayBuffer {
         let is_exact = !whole.counts_exactly(tail.chunk_count)
             && (whole.counts_exactly(whole.chunk_count)
                 || whole.exact_tokens() == Some(whole.chunk_count as f64)
-                || tail.thinking_count > 0 && whole.counts_exactly(whole.chunk_count - whole.thinking_count));
+                || tail.thinking_count > 0
+                    && !whole.counts_exactly(tail.chunk_count - tail.thinking_count)
+                    && whole.counts_exactly(whole.chunk_count - whole.thinking_count));
         let has_calls = tail.choices.iter().any(|choice| !choice.calls.list.is_empty());
         let older_span = self.reread(start.max(1) - 1, cache, |record| record.time()).zip(whole.started);
         let older_span = older_span.map_or(0, |(last, first)| last - first);
@@ -118,16 +120,10 @@ impl ReplayBuffer {
             return start;
         }
         let older_chunks = whole.chunk_count.saturating_sub(tail.chunk_count) as f64;
-        let has_room = || {
-            let is_tail_exact = whole.counts_exactly(tail.chunk_count);
-            !(is_tail_exact || tail.start.is_call_first)
-                && tail
-                    .lead_tokens()
-                    .is_some_and(|lead| (0.75 * older_chunks + 0.75..3.0 * older_chunks + 16.0).contains(&lead))
-        };
+        let lead_fits = |lead| (0.75 * older_chunks + 0.75..3.0 * older_chunks + 16.0).contains(&lead);
+        let has_room = !whole.counts_exactly(tail.chunk_count) && tail.lead_tokens().is_some_and(lead_fits);
         let is_one_response = is_exact && !has_calls
-            || has_room()
-            || !tail.vouches_for_start() && (start == last || whole.has_enough_chunks());
+            || !tail.vouches_for_start() && (has_room || start == last || whole.has_enough_chunks());
         if is_one_response { 0 } else { start }
     }
 

@@ -1,7 +1,7 @@
 """Whether a record continues a response or begins another. One response and a log ask alike. Split only on proof:
 
 1. A record that can only be a first begins a response, unless it repeats the opening event under the same id.
-   One that only could be a first does so if it names another response, after content.
+   One that only could be a first does so if it names another response after content, or follows the finish reason.
 2. Under one id, neither a finish reason nor a repeated role ends anything. A role begins a new response only if
    the old one had finished and another has come and gone since, or if the server reuses ids and the time shows it.
 3. Without ids, a choice that starts again after the response has finished begins a new one, unless its counts run on.
@@ -85,7 +85,10 @@ def is_ended_by(fold: Fold, record: Record, was_overtaken: bool = False) -> bool
         goes_on = (is_repeat and not (fold.has_failed or has_reason)) or (fold.only_family_known and not fold.choices)
         return fold.format is not None and not goes_on
     if reading.shows_start and reading.ending == "never":
-        return reading.id not in (None, "", fold.id) and not all(choice.is_empty for choice in fold.choices.values())
+        is_other = reading.id not in (None, "", fold.id) and not all(
+            choice.is_empty for choice in fold.choices.values()
+        )
+        return is_other or (fold.format is not None and fold.format.needs_opening and fold.is_finished)
     if not (has_reason or reading.has_role) or not any(
         op[0] == "choice" and op[1] in fold.choices for op in reading.ops
     ):

@@ -51,6 +51,8 @@ class Call:
     is_valid: bool = False
     twin: int | None = None
     """An earlier call with its id, of which it may be a copy."""
+    matched: int = 0
+    """How much of its arguments has been found in its twin's."""
     listed_in: int = 0
     """The latest final list that had it, counted from 1."""
     sent: Literal["nothing", "name", "unparsed", "finished"] = "nothing"
@@ -82,7 +84,7 @@ class Call:
         """Blank final arguments never replace sent ones."""
         if not self.raw_arguments.data or whole.strip(_WHITESPACE) not in ("", "{}", "null"):
             self.raw_arguments.replace(whole, everything=True)
-            self._nesting = _Nesting()
+            self._nesting, self.matched = _Nesting(), 0
 
     def close(self) -> None:
         if self.partial:

@@ -65,8 +65,7 @@ class Calls:
         if piece.place is not None:
             call.listed_in = self._final_lists
         if call_id and (not call.id or ((piece.restates or piece.place is not None) and call.id != call_id)):
-            twin = self._by_id.get(call_id)
-            call.id, call.twin, self._by_id[call_id] = call_id, None if twin == number else twin, number
+            self._set_id(number, call_id)
         if not call.name or not (call.raw_arguments.data or call.is_closed):
             # A name may come again, grow, or come in pieces.
             call.name = name if name.startswith(call.name) else call.name + name
@@ -117,6 +116,14 @@ class Calls:
                 self._by_key[key] = number
             self._left = None if self.current == number else self.current
             self.current, self._current_key = number, key
+
+    def _set_id(self, number: int, call_id: str) -> None:
+        call, twin = self.list[number], self._by_id.get(call_id)
+        if twin == number:
+            twin = None
+        elif twin is not None and self._is_copy(self.list[twin]):
+            twin = self.list[twin].twin
+        call.id, call.twin, call.matched, self._by_id[call_id] = call_id, twin, 0, number
 
     def _set_kind(self, number: int, kind: CallKind) -> None:
         if self.list[number].kind != kind:
@@ -175,12 +182,17 @@ class Calls:
 
     def _may_be_copy(self, call: Call) -> bool:
         """Whether all that the call has so far is in its twin too."""
-        if call.twin is None:
+        twin = None if call.twin is None else self.list[call.twin]
+        if twin is None or not twin.is_offered or twin.name != call.name:
             return False
-        twin = self.list[call.twin]
-        return (
-            twin.is_offered and twin.name == call.name and twin.raw_arguments.data.startswith(call.raw_arguments.data)
-        )
+        own, theirs = call.raw_arguments.data, twin.raw_arguments.data
+        while call.matched < min(len(own), len(theirs)) and own[call.matched] == theirs[call.matched]:
+            call.matched += 1
+        return len(own) <= call.matched <= len(theirs)
+
+    def _is_copy(self, call: Call) -> bool:
+        twin_size = None if call.twin is None else len(self.list[call.twin].raw_arguments.data)
+        return twin_size == len(call.raw_arguments.data) and self._may_be_copy(call)
 
     def judge(self, has_stopped: bool, was_cut_short: bool) -> None:
         """Drops the copies, and judges each call's arguments."""
@@ -215,8 +227,8 @@ class Calls:
     def _delta(self, number: int, choice: int, is_left: bool, is_end: bool) -> Delta | None:
         call = self.list[number]
         is_over = is_left or call.is_closed
-        if not is_end and call.sent == "nothing" and call.twin is not None and self._may_be_copy(call):
-            if is_over and self.list[call.twin].raw_arguments.data == call.raw_arguments.data:
+        if not is_end and call.sent == "nothing" and self._may_be_copy(call):
+            if is_over and self._is_copy(call):
                 self._set_kind(number, "withdrawn")
             return None
         if not call.is_offered or (call.kind == "built_in" and not is_end):

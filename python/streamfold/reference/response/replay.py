@@ -45,16 +45,19 @@ def own_start(buffer: list[Entry], whole: Fold, window: range) -> int:
     is_exact = not counts_exactly(whole, tail.chunk_count) and (
         counts_exactly(whole, whole.chunk_count)
         or exact_tokens(whole) == whole.chunk_count
-        or (tail.thinking_count > 0 and counts_exactly(whole, whole.chunk_count - whole.thinking_count))
+        or (
+            tail.thinking_count > 0
+            and not counts_exactly(whole, tail.chunk_count - tail.thinking_count)
+            and counts_exactly(whole, whole.chunk_count - whole.thinking_count)
+        )
     )
     # Or the tail began about as late as the older chunks took, at one to three tokens each.
     lead, older_chunks = lead_tokens(tail), max(whole.chunk_count - tail.chunk_count, 0)
     has_room = lead is not None and 0.75 * older_chunks + 0.75 <= lead < 3 * older_chunks + 16
-    if has_room and not (counts_exactly(whole, tail.chunk_count) or tail.start.is_call_first):
-        return 0
+    has_room = has_room and not counts_exactly(whole, tail.chunk_count)
     # A call hides tokens, so with one an exact count is chance.
     is_one_response = (is_exact and not tail.all_calls) or (
-        not vouches_for_start(tail) and (start == len(times) or has_enough_chunks(whole))
+        not vouches_for_start(tail) and (has_room or start == len(times) or has_enough_chunks(whole))
     )
     return 0 if is_one_response else start
 
