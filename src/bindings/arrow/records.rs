@@ -101,9 +101,9 @@ fn array(column: &Column, field: &Field, cells: Buffer, text: Buffer, mut inner:
         Type::Int => Arc::new(Int64Array::new(cells.into(), nulls)),
         Type::Float => Arc::new(Float64Array::new(cells.into(), nulls)),
         Type::Timestamp => Arc::new(TimestampMicrosecondArray::new(cells.into(), nulls).with_timezone("UTC")),
-        // SAFETY: the cells start at zero and are lengths that the text had as it grew, each after a whole string,
-        // and `Column::finish` has made those valid UTF-8. There is a bit for each row.
         Type::String | Type::Json => {
+            // SAFETY: the cells start at zero and are lengths that the text had as it grew, each after a whole string,
+            // and `Column::finish` has made those valid UTF-8. There is a bit for each row.
             Arc::new(unsafe { LargeStringArray::new_unchecked(OffsetBuffer::new_unchecked(cells.into()), text, nulls) })
         }
         Type::List => {
