@@ -9,6 +9,7 @@ use crate::records::{Action, Carrier, Record, Run};
 use crate::time;
 
 const SPARE_MICROSECONDS: i64 = 100_000;
+const STEADY_TOKENS: i64 = 3;
 
 /// One record, or a run of them a line each.
 #[derive(Clone, Copy)]
@@ -113,9 +114,18 @@ impl ReplayBuffer {
                     && !whole.counts_exactly(tail.chunk_count - tail.thinking_count)
                     && whole.counts_exactly(whole.chunk_count - whole.thinking_count));
         let has_calls = tail.choices.iter().any(|choice| !choice.calls.list.is_empty());
-        let older_span = self.reread(start.max(1) - 1, cache, |record| record.time()).zip(whole.started);
-        let older_span = older_span.map_or(0, |(last, first)| last - first);
-        let load = (whole.figures.get(Figure::LoadSeconds).unwrap_or(0.0) * 1e6) as i64;
+        let older_end = self.reread(start.max(1) - 1, cache, |record| record.time());
+        let microseconds = |figure| (whole.figures.get(figure).unwrap_or(0.0).min(1e9) * 1e6) as i64;
+        let (load, prompt) = (microseconds(Figure::LoadSeconds), microseconds(Figure::PromptSeconds));
+        let steady_gap = STEADY_TOKENS * microseconds(Figure::GenerationSeconds) / whole.chunk_count.max(1) as i64;
+        if tail
+            .started
+            .zip(older_end)
+            .is_some_and(|(time, end)| (1..steady_gap.min(load + prompt)).contains(&(time - end)))
+        {
+            return 0;
+        }
+        let older_span = older_end.zip(whole.started).map_or(0, |(last, first)| last - first);
         if tail.started.is_some_and(|time| older_span > time - window.start() - load + SPARE_MICROSECONDS) {
             return start;
         }

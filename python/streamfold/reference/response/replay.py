@@ -16,6 +16,7 @@ from streamfold.reference.response.start import has_enough_chunks, lead_tokens, 
 from streamfold.reference.response.window import counts_exactly, exact_tokens, has_too_many_chunks, window_of
 
 _SPARE_MICROSECONDS = 100_000
+_STEADY_TOKENS = 3
 
 
 class Entry(NamedTuple):
@@ -37,9 +38,16 @@ def own_start(buffer: list[Entry], whole: Fold, window: range) -> int:
     tail = Fold()
     for entry in buffer[start:]:
         tail.apply(entry.record)
+    older_end = times[max(start, 1) - 1]
+    load, prompt, generation = (
+        int(min(whole.figures.get(f"{part}_seconds", 0), 1e9) * 1e6) for part in ("load", "prompt", "generation")
+    )
+    # The window begins among chunks that keep their pace, with no pause in which a request could have been read.
+    steady_gap = _STEADY_TOKENS * generation // max(whole.chunk_count, 1)
+    if tail.started and older_end and 0 < tail.started - older_end < min(steady_gap, load + prompt):
+        return 0
     # Had the clock only stepped, the older chunks would fit between the start of the window and the tail.
-    older_span = (times[max(start, 1) - 1] or whole.started) - whole.started
-    load = int(whole.figures.get("load_seconds", 0) * 1e6)
+    older_span = (older_end or whole.started) - whole.started
     if tail.started and older_span > tail.started - window.start - load + _SPARE_MICROSECONDS:
         return start
     is_exact = not counts_exactly(whole, tail.chunk_count) and (
