@@ -24,6 +24,9 @@ impl LogReader {
     }
 
     pub fn step(&mut self, data: &[u8], last: bool, noise_reader: &mut dyn NoiseReader) -> Step<Box<Fold>> {
+        if self.log.pauses && !self.log.ready.is_empty() {
+            return (0, self.log.ready.pop_front());
+        }
         let used = self.finder.step(data, last, noise_reader, &mut self.log);
         if last && used == data.len() {
             self.log.end_input(noise_reader);

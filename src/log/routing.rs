@@ -97,7 +97,7 @@ impl Sink for Log {
 
     #[inline(always)]
     fn is_full(&self) -> bool {
-        self.pauses && !self.ready.is_empty()
+        false
     }
 }
 

@@ -83,8 +83,6 @@ impl Open {
 
 pub struct Log {
     pub ready: VecDeque<Box<Fold>>,
-    /// Whether reading pauses as soon as a response is ready.
-    pub pauses: bool,
     pub looked_for: Option<LookedFor>,
     pub(super) limit: u64,
     /// From the longest silent to the latest.
@@ -114,7 +112,6 @@ impl Log {
     pub fn new(limit: u64) -> Self {
         Self {
             ready: VecDeque::new(),
-            pauses: true,
             looked_for: None,
             limit,
             open: LinkedHashMap::new(),

@@ -18,10 +18,12 @@ use crate::response::{Fold, Status};
 const MAX_STREAMS: usize = 4096;
 /// How many records are searched for a body that nobody asked for.
 const MAX_SEARCHES: u32 = 256;
+/// Reading several responses in a row, out of bytes that are there already, keeps the engine in the CPU's caches.
+const READ_AHEAD: usize = 16;
 
 pub struct Streams {
     pub ready: VecDeque<Box<Fold>>,
-    /// Whether reading pauses as soon as a response is ready.
+    /// Whether reading pauses once a few responses are ready.
     pub pauses: bool,
     /// What has no key, in an envelope or not.
     pub unkeyed: Stream,
@@ -366,6 +368,6 @@ impl Sink for Streams {
 
     #[inline(always)]
     fn is_full(&self) -> bool {
-        self.pauses && !self.ready.is_empty()
+        self.pauses && self.ready.len() >= READ_AHEAD
     }
 }

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use super::choice::Choice;
 use super::fold::Fold;
 
-const MAX_SPARE_FOLDS: usize = 4;
+const MAX_SPARE_FOLDS: usize = 20;
 const MAX_SPARE_BYTES: u64 = 64 * 1024;
 
 thread_local! {
