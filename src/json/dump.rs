@@ -70,7 +70,11 @@ fn float(value: f64) -> String {
 
 pub fn dump_string(text: &[u8], out: &mut Vec<u8>) {
     out.push(b'"');
-    for &byte in text {
+    let mut rest = text;
+    while let Some(plain) = rest.iter().position(|&byte| matches!(byte, b'"' | b'\\' | ..0x20)) {
+        out.extend_from_slice(&rest[..plain]);
+        let byte = rest[plain];
+        rest = &rest[plain + 1..];
         match byte {
             b'"' | b'\\' => out.extend([b'\\', byte]),
             b'\n' => out.extend(b"\\n"),
@@ -78,9 +82,9 @@ pub fn dump_string(text: &[u8], out: &mut Vec<u8>) {
             b'\t' => out.extend(b"\\t"),
             8 => out.extend(b"\\b"),
             12 => out.extend(b"\\f"),
-            ..0x20 => write!(out, "\\u{byte:04x}").expect("a Vec takes every write"),
-            _ => out.push(byte),
+            _ => write!(out, "\\u{byte:04x}").expect("a Vec takes every write"),
         }
     }
+    out.extend_from_slice(rest);
     out.push(b'"');
 }

@@ -56,7 +56,7 @@ impl RecordFinder {
             _ if view.starts_with(BOM) => return Some(BOM.len()),
             _ => {
                 let failing = field.is_some_and(|(_, failing)| failing || self.event.name == b"error");
-                if let Some(length) = self.plain_field(view) {
+                if let Some(length) = self.plain_field(rest) {
                     return Some(length);
                 }
                 if field.is_none()
@@ -120,14 +120,16 @@ impl RecordFinder {
 
     /// A whole comment or a field other than `data`, with no sign of a record glued to it.
     #[inline(always)]
-    fn plain_field(&mut self, view: &[u8]) -> Option<usize> {
+    pub(super) fn plain_field(&mut self, rest: &[u8]) -> Option<usize> {
+        let view = head(rest, WINDOW.min(self.limit));
         let start = OTHER_FIELDS.iter().find(|field| view.starts_with(field))?.len();
         let end = start + crate::json::plain_text(&view[start..]);
         if !matches!(view.get(end)?, b'\r' | b'\n') {
             return None;
         }
         if view[0] == b'e' {
-            view[start..end].trim_ascii().clone_into(&mut self.event.name);
+            self.event.name.clear();
+            self.event.name.extend_from_slice(view[start..end].trim_ascii());
             self.event.at = self.place();
         }
         Some(end)

@@ -123,6 +123,9 @@ impl RecordFinder {
         let (start, failing) = match rest {
             [b'{', ..] => (0, false),
             [b'd', b'a', b't', b'a', b':', b' ', b'{', ..] => (6, false),
+            [b'e', b'v', b'e', b'n', b't', b':', ..] => {
+                return self.plain_field(rest).or_else(|| self.other(rest, None, last, noise_reader, sink));
+            }
             _ => match (self.prefix.again(head(rest, self.limit)), field_value(rest)) {
                 (Some(start), _) => return Some(self.begin_log_line(start, rest, sink)),
                 (_, Some((start, failing))) if rest.get(start) == Some(&b'{') => (start, failing),
