@@ -45,14 +45,14 @@ def _content(answer: Answer) -> list[Json]:
 def _blocks_of(group: list[Kept], answer: Answer) -> list[Json]:
     tag, start, number = group[0] if group else ("", None, None)
     start = as_object(start) if tag == "block" else {}
-    if start.get("toolUse") and number is not None:
-        is_sent = number in answer.to_send or answer.kinds[number] == "server"
-        return [{"toolUse": as_object(start["toolUse"]) | {"input": answer.calls[number].arguments or {}}}] * is_sent
+    is_call, calls = bool(start.get("toolUse")), []
+    if is_call and number is not None and (number in answer.to_send or answer.kinds[number] == "server"):
+        calls = [{"toolUse": as_object(start["toolUse"]) | {"input": answer.calls[number].arguments or {}}}]
     if "output" in answer.last_record:
-        return [start] if start else []
+        return [start] if start and not is_call else calls
     text, thinking = ("".join(value for tag, value, _ in group if tag == kind) for kind in ("text", "thinking"))
     deltas = [as_object(value) for tag, value, _ in group if tag == "delta"]
-    return [*_reasoning(thinking, deltas), *_said(text, deltas), *_other(start, deltas)]
+    return [*calls, *_reasoning(thinking, deltas), *_said(text, deltas), *_other(start, deltas)]
 
 
 def _reasoning(thinking: str, deltas: list[Json]) -> list[Json]:
