@@ -109,15 +109,22 @@ const UNESCAPED: [u8; 256] = {
 
 /// Appends what the validated content of a JSON string stands for.
 pub fn unescape(content: &[u8], out: &mut Vec<u8>) {
+    unescape_telling_of_code_points(content, out);
+}
+
+/// As `unescape`. Without a `\u`, the result is ASCII if the content is, and holds no surrogate.
+#[inline]
+pub fn unescape_telling_of_code_points(content: &[u8], out: &mut Vec<u8>) -> bool {
     #[cfg(target_arch = "x86_64")]
     if x86::has_avx512() {
         // SAFETY: the CPU has the features.
         return unsafe { x86::unescape_avx512(content, out) };
     }
-    portable_unescape(content, out);
+    portable_unescape(content, out)
 }
 
-fn portable_unescape(mut content: &[u8], out: &mut Vec<u8>) {
+fn portable_unescape(mut content: &[u8], out: &mut Vec<u8>) -> bool {
+    let mut has_code_points = false;
     out.reserve(content.len() + 16);
     while !content.is_empty() {
         // Copying a whole block and then taking some back spares a search and a copy of unknown length.
@@ -132,12 +139,14 @@ fn portable_unescape(mut content: &[u8], out: &mut Vec<u8>) {
         let plain = content.len().min(backslashes.trailing_zeros() as usize);
         out.truncate(end + plain);
         content = &content[plain..];
-        let Some(&letter) = content.get(1) else { return };
+        let Some(&letter) = content.get(1) else { break };
+        has_code_points |= letter == b'u';
         content = take_code_points(content, out).unwrap_or_else(|| {
             out.push(UNESCAPED[usize::from(letter)]);
             &content[2..]
         });
     }
+    has_code_points
 }
 
 /// Appends the run of `\u` escapes that `content` starts with, if it does, and returns the rest.
@@ -242,9 +251,9 @@ mod x86 {
 
     /// Translates the escaped letters in place, and squeezes the backslashes out.
     #[target_feature(enable = "avx512bw,avx512vbmi,avx512vbmi2,bmi1,bmi2,popcnt")]
-    pub fn unescape_avx512(mut content: &[u8], out: &mut Vec<u8>) {
+    pub fn unescape_avx512(mut content: &[u8], out: &mut Vec<u8>) -> bool {
         let [low_letters, high_letters, ..]: [__m512i; 4] = cast(UNESCAPED);
-        let mut carry = 0;
+        let (mut carry, mut has_code_points) = (0, false);
         while !content.is_empty() {
             let length = content.len().min(64);
             let present = _bzhi_u64(u64::MAX, length as u32);
@@ -261,6 +270,7 @@ mod x86 {
             out.extend_from_slice(&cast::<_, [u8; 64]>(text));
             out.truncate(end);
             if code_points != 0 {
+                has_code_points = true;
                 let backslash = code_points.trailing_zeros() as usize - 1;
                 (content, carry) = (take_code_points(&content[backslash..], out).unwrap_or_default(), 0);
             } else if carry == 1 && content.get(64) == Some(&b'u') {
@@ -269,6 +279,7 @@ mod x86 {
                 content = &content[length..];
             }
         }
+        has_code_points
     }
 }
 
@@ -306,8 +317,10 @@ fn every_width_of_vector_reads_strings_alike() {
         if round % 5 != 0 {
             assert_eq!(scanned.map(|(end, _)| end), Some(content.len() + 1));
             let (mut widest, mut portable) = (Vec::new(), Vec::new());
-            unescape(&content, &mut widest);
-            portable_unescape(&content, &mut portable);
+            assert_eq!(
+                unescape_telling_of_code_points(&content, &mut widest),
+                portable_unescape(&content, &mut portable)
+            );
             assert_eq!(widest, portable);
         }
     }

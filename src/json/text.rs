@@ -4,7 +4,7 @@
 use std::borrow::Cow;
 
 use super::strings::join;
-pub use super::strings::unescape;
+pub use super::strings::{unescape, unescape_telling_of_code_points};
 use super::token::ESCAPED;
 
 /// Without the whitespace that JSON allows around a value.

@@ -60,8 +60,8 @@ pub fn from_json<'py>(py: Python<'py>, token: Token, scratch: &mut Vec<u8>) -> O
     unsafe {
         if flags & ESCAPED != 0 {
             scratch.clear();
-            text::unescape(content, scratch);
-            if flags & NON_ASCII == 0 && scratch.is_ascii() { from_ascii(py, scratch) } else { from_utf8(py, scratch) }
+            let has_code_points = text::unescape_telling_of_code_points(content, scratch);
+            if flags & NON_ASCII == 0 && !has_code_points { from_ascii(py, scratch) } else { from_utf8(py, scratch) }
         } else if flags & NON_ASCII != 0 {
             from_utf8(py, content)
         } else {
