@@ -17,8 +17,8 @@ pub struct LogPart {
     carry: Carry,
 }
 
-type SeamFields = (u64, u64, Vec<(String, Option<i64>)>, bool, Option<i64>);
-type TraceFields = (u64, HashMap<String, Option<i64>>, bool, Option<i64>);
+type OpenAtCutFields = (u64, u64, Vec<(String, Option<i64>)>, bool, Option<i64>);
+type LookedForFields = (u64, HashMap<String, Option<i64>>, bool, Option<i64>);
 
 #[pymethods]
 impl LogPart {
@@ -44,7 +44,7 @@ impl LogPart {
         self.responses.noise_reader.raise()
     }
 
-    /// Feeds whole lines until a seam shows, and returns how many bytes that took.
+    /// Feeds whole lines until a place for a cut shows, and returns how many bytes that took.
     fn feed_to_cut(&mut self, py: Python, block: &[u8]) -> PyResult<Option<usize>> {
         let used = py.detach(|| {
             let mut start = 0;
@@ -79,7 +79,7 @@ impl LogPart {
         self.responses.reader.log.has_unwrapped
     }
 
-    fn open_at_cut(&self, py: Python) -> PyResult<Option<SeamFields>> {
+    fn open_at_cut(&self, py: Python) -> PyResult<Option<OpenAtCutFields>> {
         let open_at_cut = self.responses.reader.log.open_at_cut().filter(|_| !self.carry.has_held());
         let open_at_cut =
             if open_at_cut.is_some() && self.responses.noise_reader.is_in_chunks(py)? { None } else { open_at_cut };
@@ -94,7 +94,7 @@ impl LogPart {
         }))
     }
 
-    fn looked_for(&self) -> Option<TraceFields> {
+    fn looked_for(&self) -> Option<LookedForFields> {
         let log = &self.responses.reader.log.unkeyed.log;
         log.looked_for.as_ref().map(|looked_for| {
             (log.ends(), looked_for.openings.clone(), looked_for.reaches_back, looked_for.earliest_window)

@@ -50,7 +50,7 @@ impl ReplayBuffer {
         !self.gaps.is_empty()
     }
 
-    /// Call it before the record is applied, while the held_noise before it are still pending.
+    /// Call it before the record is applied, while the noise before it is still pending.
     #[inline(always)]
     pub fn add(&mut self, record: &Record, held_noise: &[PendingNoise], was_overtaken: bool) {
         if was_overtaken || !held_noise.is_empty() {

@@ -34,12 +34,12 @@ class Rows(Protocol):
 
 
 class LogPart(Protocol):
-    """Reads a log from some offset on, counting lines from there. `_tables/split.py` explains seams and traces."""
+    """Reads a log from some offset on, counting lines from there. `_tables/split.py` explains how it is cut."""
 
     def feed(self, block: bytes, /) -> None: ...
 
     def feed_to_cut(self, block: bytes, /) -> int | None:
-        """Feed whole lines until a seam shows, and return how many bytes that took."""
+        """Feed whole lines until a place for a cut shows, and return how many bytes that took."""
 
     def close(self, interruption: Noise | None, /) -> None: ...
 

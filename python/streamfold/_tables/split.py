@@ -1,8 +1,8 @@
 """Cuts a plain file into segments that are read apart, yet give the rows that reading it in order would.
 
 A probe guesses where a response begins. The segment before reads on through that response's first record, and
-must see it begin too. What it still has open then is its *seam*: the little that later records could meet.
-Each later segment leaves a *trace* of what its records looked for. If no trace touches the seam, the cut
+must see it begin too. What it still has open then is its `OpenAtCut`: the little that later records could meet.
+Each later segment notes what its records `LookedFor`. If none of that touches what was open, the cut
 holds. Otherwise the earlier segment reads on, and the work of the later one is dropped.
 """
 

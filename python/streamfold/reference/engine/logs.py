@@ -51,7 +51,7 @@ def _moved_up(state: State, offset: int, lines: int) -> State:
 
 
 class LogPart:
-    """It finds no seam, so a file is always read in order."""
+    """It finds no place for a cut, so a file is always read in order."""
 
     def __init__(self, limits: Limits, offset: int, envelope: Envelope | None) -> None:
         self._input = Input()
