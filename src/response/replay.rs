@@ -132,7 +132,8 @@ impl ReplayBuffer {
         let older_chunks = whole.chunk_count.saturating_sub(tail.chunk_count) as f64;
         let lead_fits = |lead| (0.75 * older_chunks + 0.75..3.0 * older_chunks + 16.0).contains(&lead);
         let has_room = !whole.counts_exactly(tail.chunk_count) && tail.lead_tokens().is_some_and(lead_fits);
-        let is_one_response = is_exact && !has_calls
+        let began_on_time = tail.lead_tokens().is_some_and(|lead| (-2.0..0.9 * older_chunks - 0.5).contains(&lead));
+        let is_one_response = is_exact && !(has_calls || began_on_time)
             || !tail.vouches_for_start() && (has_room || start == last || whole.has_enough_chunks());
         if is_one_response { 0 } else { start }
     }

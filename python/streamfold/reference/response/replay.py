@@ -63,8 +63,9 @@ def own_start(buffer: list[Entry], whole: Fold, window: range) -> int:
     lead, older_chunks = lead_tokens(tail), max(whole.chunk_count - tail.chunk_count, 0)
     has_room = lead is not None and 0.75 * older_chunks + 0.75 <= lead < 3 * older_chunks + 16
     has_room = has_room and not counts_exactly(whole, tail.chunk_count)
-    # A call hides tokens, so with one an exact count is chance.
-    is_one_response = (is_exact and not tail.all_calls) or (
+    # An exact count is chance if a call hides tokens, or if the tail began too early for any chunk to precede it.
+    began_on_time = lead is not None and -2 <= lead < 0.9 * older_chunks - 0.5
+    is_one_response = (is_exact and not (tail.all_calls or began_on_time)) or (
         not vouches_for_start(tail) and (has_room or start == len(times) or has_enough_chunks(whole))
     )
     return 0 if is_one_response else start
