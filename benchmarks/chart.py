@@ -17,7 +17,7 @@ def draw(ratios: list[tuple[str, float]], path: str) -> None:
     axes.set_yticks(rows, [name.replace("`", "") for name in names], fontsize=9)
     ticks = [0.5, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000]
     axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
-    axes.set_xlim(0.5, max(values) * 1.8)
+    axes.set_xlim(min(*values, 1) * 0.8, max(values) * 1.8)
     axes.axvline(1, color="grey", linewidth=0.8)
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(path, dpi=110)

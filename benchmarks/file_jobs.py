@@ -103,6 +103,8 @@ def peak_memory(size: int, seed: int) -> Iterator[tuple[str, str]]:
     commands["`stats`"] = ["-m", "streamfold", "stats"]
     for suffix in ("parquet", "jsonl", "csv"):
         commands[f"`convert` to {suffix}"] = ["-m", "streamfold", "convert", "-o", f"{_FOLDER.name}/out.{suffix}"]
+    commands["`check`"] = ["-m", "streamfold", "check"]
+    commands["`convert --records` to parquet"] = [*commands["`convert` to parquet"], "--records"]
     for name, arguments in commands.items():
         figures = []
         for path in (small, large):
