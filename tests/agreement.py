@@ -6,6 +6,7 @@ from functools import partial
 import streamfold
 import streamfold.reference
 from streamfold import StreamfoldError
+from streamfold._io.files import refusal
 
 
 def chunked(data, rng):
@@ -96,4 +97,6 @@ def assert_responses_agree(data, rng):
     expected = _streamed(streamfold.reference, [data], check=check, **limits)
     assert _streamed(streamfold, chunked(data, rng), check=check, **limits) == expected
     expected = _assembled(streamfold.reference, [data], deltas, **limits)
-    assert _assembled(streamfold, chunked(data, rng), deltas, **limits) == expected
+    found = _assembled(streamfold, chunked(data, rng), deltas, **limits)
+    # `feed` names an archive or a cassette only if the first chunk shows it.
+    assert found[1].status != "complete" if refusal(data) else found == expected

@@ -26,11 +26,8 @@ _SCRAPS = [
 
 @cache
 def samples():
-    """Without the cassette, which `feed` knows for one only if its first line comes in one chunk."""
     files = sorted(path for pattern in ("vectors/*/*", "captures/*") for path in TESTS.glob(pattern))
-    real = [
-        path.read_bytes() for path in files if path.suffix not in (".jsonl", ".yaml") and path.stat().st_size < 6000
-    ]
+    real = [path.read_bytes() for path in files if path.suffix != ".jsonl" and path.stat().st_size < 6000]
     real += [case.values[0] for case in listed("vectors/rules/expected.jsonl")]
     written = (islice(inputs.responses(writer, 7, mean_tokens=14), 16) for writer in wire.WRITERS.values())
     return real + [data for some in written for one in some if len(data := b"".join(one.chunks)) < 9000]

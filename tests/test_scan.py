@@ -3,6 +3,7 @@ import gzip
 import os
 import random
 import signal
+import subprocess
 import sys
 import threading
 import time
@@ -174,6 +175,17 @@ def test_an_abandoned_scan_leaves_no_thread(log):
         if thread.name == "streamfold":
             thread.join(10)
             assert not thread.is_alive()
+
+
+def test_no_worker_outlives_python():
+    program = """
+import atexit, threading, time
+atexit.register(lambda: print(threading.active_count()))
+from streamfold._tables import workers
+results = workers.ahead([lambda: time.sleep(0.02)] * 20, 3)
+next(results)
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], timeout=60).strip() == b"1"
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs a named pipe")

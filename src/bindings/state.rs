@@ -13,6 +13,8 @@ use crate::formats::{CallKind, Channel};
 use crate::json::text;
 use crate::response::{Call, Choice, Fold, Snapshot};
 
+const HUGE_BYTES: u64 = 16 << 20;
+
 #[pyclass(frozen, module = "streamfold._native")]
 pub struct State {
     /// `None` only while it is dropped.
@@ -70,8 +72,24 @@ fn json_list<'py>(py: Python<'py>, items: &[u8]) -> Bound<'py, PyBytes> {
 impl Drop for State {
     fn drop(&mut self) {
         if let Some(Snapshot::Concluded(fold)) = self.snapshot.take() {
+            let is_huge = fold.size > HUGE_BYTES;
             fold.recycle();
+            if is_huge {
+                return_free_memory();
+            }
         }
+    }
+}
+
+/// glibc keeps freed blocks of up to 32 MiB for as long as anything lives above them in its heap.
+fn return_free_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        // SAFETY: this is glibc's signature, and it may be called at any time, from any thread.
+        unsafe extern "C" {
+            safe fn malloc_trim(pad: usize) -> std::ffi::c_int;
+        }
+        malloc_trim(0);
     }
 }
 

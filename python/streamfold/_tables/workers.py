@@ -6,8 +6,10 @@ pulling, or is interrupted, leaves no thread behind, and a fork inherits no lock
 
 from __future__ import annotations
 
+import atexit
 import os
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, wait
@@ -18,6 +20,8 @@ T = TypeVar("T")
 
 _IDLE_SECONDS = 0.1
 """Long enough to outlast a slow consumer: each new thread may get a heap of its own, which costs memory."""
+_MAX_SECONDS_AT_EXIT = 1.0
+"""A job that reads a silent pipe never ends."""
 
 
 def count(threads: int | None) -> int:
@@ -31,6 +35,7 @@ def count(threads: int | None) -> int:
 class _Pool:
     def __init__(self, threads: int) -> None:
         self._changed, self._vacancies = threading.Condition(), threads
+        self._lingers = True
         self._waiting = deque[tuple[Callable[[], Any], Future[Any]]]()
 
     def submit(self, job: Callable[[], T], is_urgent: bool = False) -> Future[T]:
@@ -41,7 +46,7 @@ class _Pool:
             is_vacant = self._vacancies > 0
             self._vacancies -= is_vacant
         if is_vacant:
-            threading.Thread(target=self._work, name="streamfold", daemon=True).start()
+            _Worker(self).start()
         return future
 
     def help_until(self, awaited: Future[T]) -> T:
@@ -58,10 +63,16 @@ class _Pool:
         with self._changed:
             self._waiting.clear()
 
-    def _work(self) -> None:
+    def stop_lingering(self) -> None:
+        with self._changed:
+            self._lingers = False
+            self._changed.notify_all()
+
+    def work(self) -> None:
         while True:
             with self._changed:
-                if not self._changed.wait_for(lambda: self._waiting, _IDLE_SECONDS):
+                self._changed.wait_for(lambda: self._waiting or not self._lingers, _IDLE_SECONDS)
+                if not self._waiting:
                     self._vacancies += 1
                     return
                 job, future = self._waiting.popleft()
@@ -69,6 +80,22 @@ class _Pool:
                 future.set_result(job())
             except BaseException as error:
                 future.set_exception(error)
+
+
+class _Worker(threading.Thread):
+    def __init__(self, pool: _Pool) -> None:
+        super().__init__(target=pool.work, name="streamfold", daemon=True)
+        self.pool = pool
+
+
+@atexit.register
+def _await_workers() -> None:
+    """Python kills the threads that outlive it, and killing one that is inside the engine can abort the process."""
+    deadline = time.monotonic() + _MAX_SECONDS_AT_EXIT
+    for thread in threading.enumerate():
+        if isinstance(thread, _Worker) and thread.is_alive():
+            thread.pool.stop_lingering()
+            thread.join(max(deadline - time.monotonic(), 0))
 
 
 def _result(future: Future[T]) -> T:
