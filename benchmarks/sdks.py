@@ -38,8 +38,8 @@ def _partial_json(text: str, sample: int) -> Job:
             value = jiter.from_json(data[:end], partial_mode="trailing-strings")
         return value
 
-    peer = "jiter" if sample == 1 else f"jiter, on one piece in {sample}"
-    return Job(len(data), ours, {peer: again}, lambda value: value, times_reference=False)
+    peer = "jiter" if sample == 1 else "jiter (sampled)"
+    return Job(len(data), ours, {peer: again}, lambda value: value, times_reference=False, peer_sample=sample)
 
 
 def small_objects(size: int, sample: int) -> Job:

@@ -23,6 +23,8 @@ class Job:
     answer: Callable[[Any], Any] = list
     """What must be equal in every contender's result."""
     times_reference: bool = True
+    peer_sample: int = 1
+    """The peers do only one part in so many of the work."""
 
 
 class Result(NamedTuple):
@@ -64,4 +66,5 @@ def measure(job: Job, engine: Any, reference: Any | None) -> Result:
             if round_number < 2 or not name or best[name] < 1.5 * fastest_peer:
                 best[name] = min(best[name], seconds_for(contender))
     slow = seconds_for(lambda: job.ours(reference)) if reference and job.times_reference else None
-    return Result(job.size, best.pop(""), best, slow)
+    peers = {name: best[name] * job.peer_sample for name in job.peers}
+    return Result(job.size, best[""], peers, slow)
