@@ -55,10 +55,6 @@ class Source:
         else:
             self.body = opening.body_of(source)
 
-    @property
-    def is_stored(self) -> bool:
-        return self.body.is_stored
-
     def http_head(self) -> tuple[int | None, str]:
         """The HTTP status, and the Content-Type as a problem's detail."""
         if not self.body.content_type:
