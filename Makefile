@@ -45,7 +45,7 @@ check-wheel: $(VENV)/group-build
 
 $(VENV)/ready:
 	$(PYTHON) -m venv $(VENV)
-	$(PIP) install 'pip>=25.1'
+	$(PIP) install 'pip>=26.3.1'
 	@touch $@
 
 $(VENV)/group-%: pyproject.toml $(VENV)/ready

@@ -1,7 +1,5 @@
 """Prints each job's ratio to its fastest peer, as a Markdown table."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import platform

@@ -1,7 +1,5 @@
 """Seeded answers of a model, before any wire format."""
 
-from __future__ import annotations
-
 import json
 import random
 import string

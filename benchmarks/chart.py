@@ -1,7 +1,5 @@
 """The ratios as a picture."""
 
-from __future__ import annotations
-
 from matplotlib.figure import Figure
 
 

@@ -1,7 +1,5 @@
 """The jobs that read a file, and the figures that take a process of their own."""
 
-from __future__ import annotations
-
 import subprocess
 import sys
 import tempfile

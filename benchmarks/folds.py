@@ -4,8 +4,6 @@ Each gives a response's text, its thinking and its count of output tokens. They 
 every check, which can only favour them.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import Any
 

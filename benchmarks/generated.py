@@ -1,7 +1,5 @@
 """The jobs on generated streams and logs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path

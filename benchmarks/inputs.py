@@ -1,7 +1,5 @@
 """Seeded logs, of responses and of plain records."""
 
-from __future__ import annotations
-
 import random
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple

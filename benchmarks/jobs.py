@@ -1,16 +1,14 @@
 """The jobs that run in memory, on one core."""
 
-from __future__ import annotations
-
 import asyncio
 import codecs
 import gzip
 import io
 import json
 import random
-import sys
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from compression import zstd
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -27,11 +25,6 @@ from openai.types.chat import ChatCompletionChunk
 from benchmarks import folds, inputs, parsers, typed_folds, wire
 from benchmarks.answers import Answer, answers
 from benchmarks.timing import Job
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 
 def summaries(responses: Iterable[Any]) -> folds.Folded:

@@ -1,7 +1,5 @@
 """The peers' fastest ways from a log's bytes to its records. None of them checks the framing."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain

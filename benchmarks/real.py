@@ -1,7 +1,5 @@
 """Real responses of many providers, as logs, against a loop over msgspec's typed structs."""
 
-from __future__ import annotations
-
 import json
 import lzma
 import random
@@ -139,7 +137,7 @@ def _job(outside: Path, name: str, is_stream: bool, loops: dict[str, Any], size:
                 folded = [
                     [(len(text), len(thought), count) for text, thought, count in loop(body)] for loop in loops.values()
                 ]
-            except (msgspec.DecodeError, AttributeError):
+            except msgspec.DecodeError, AttributeError:
                 continue
             wanted = [(expected["text_length"], expected["thinking_length"], expected.get("completion_tokens"))]
             bodies += [body] * all(one == wanted for one in folded)

@@ -1,7 +1,5 @@
 """Plain NDJSON on one core: tables against the query engines, tuples against msgspec, and dicts against the parsers."""
 
-from __future__ import annotations
-
 import lzma
 import random
 import tempfile

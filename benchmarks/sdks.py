@@ -1,7 +1,5 @@
 """The jobs of an application behind an SDK."""
 
-from __future__ import annotations
-
 import json
 import random
 from collections.abc import Callable, Iterator

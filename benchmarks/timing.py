@@ -1,7 +1,5 @@
 """Times contenders in turns, after checking that they agree."""
 
-from __future__ import annotations
-
 import gc
 import time
 from collections import deque

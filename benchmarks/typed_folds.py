@@ -1,7 +1,5 @@
 """The loops of `folds.py` over msgspec's typed structs, which decode only the fields that they name."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from msgspec import Struct

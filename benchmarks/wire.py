@@ -1,7 +1,5 @@
 """Writes an answer as each server does, in the layouts of real captures."""
 
-from __future__ import annotations
-
 import json
 import random
 import time

@@ -1,7 +1,5 @@
 """Logs under a prefix or in an envelope, and recording."""
 
-from __future__ import annotations
-
 import json
 import tempfile
 from collections.abc import Callable, Iterable, Iterator

@@ -5,8 +5,6 @@ python examples/chat_with_tools.py ollama llama3.2 "Weather in Paris?"
 Each SDK takes its address and its key from its usual environment variables.
 """
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable
 from typing import Any

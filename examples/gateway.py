@@ -4,8 +4,6 @@ python examples/gateway.py http://127.0.0.1:11434 8080 llm.log
 streamfold stats llm.log
 """
 
-from __future__ import annotations
-
 import sys
 
 from aiohttp import ClientSession, ClientTimeout, web

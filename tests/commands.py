@@ -3,14 +3,14 @@
 import json
 import threading
 from contextlib import contextmanager
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from streamfold.cli import main
 from streamfold.cli.web.server import Server
 
-MIDNIGHT = datetime(2026, 10, 5, tzinfo=timezone.utc)
+MIDNIGHT = datetime(2026, 10, 5, tzinfo=UTC)
 HOSTILE = "\x1b[2J\x9b31m[bold red]x[/] :smile: \u202eevil\x07"
 
 

@@ -5,7 +5,7 @@ import json
 import pickle
 import random
 import re
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from itertools import islice
 
 import pytest
@@ -19,7 +19,7 @@ from streamfold import Envelope
 from test_finder import DONE, REST, START, chat
 
 KEYED = Envelope(body="chunk", key="rid", time="ts", status="status", error="error", keep=["user"])
-NOON = datetime(2027, 1, 2, 12, tzinfo=timezone.utc)
+NOON = datetime(2027, 1, 2, 12, tzinfo=UTC)
 MESSAGE = {"id": "msg", "type": "message", "role": "assistant", "content": [{"type": "text", "text": "Hi"}]}
 MESSAGE |= {"stop_reason": "end_turn"}
 

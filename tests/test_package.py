@@ -8,7 +8,17 @@ import streamfold
 import streamfold.reference
 from cases import CAPTURES
 
-HEAVY = {"rich", "argparse", "asyncio", "gzip", "socket", "pyarrow", "httpx", "backports.zstd", "streamfold.reference"}
+HEAVY = {
+    "rich",
+    "argparse",
+    "asyncio",
+    "gzip",
+    "socket",
+    "pyarrow",
+    "httpx",
+    "compression.zstd",
+    "streamfold.reference",
+}
 
 
 def python(code):
@@ -37,7 +47,19 @@ def test_a_missing_extension_falls_back_with_a_warning():
     assert (result.stdout.split(), "extension is missing" in result.stderr) == (["reference", "hi"], True)
 
 
-@pytest.mark.parametrize("name", sorted(set(streamfold.__all__) - {"ENGINE"}))
+PUBLIC_NAMES = pytest.mark.parametrize("name", sorted(set(streamfold.__all__) - {"ENGINE"}))
+
+
+@PUBLIC_NAMES
+def test_every_public_name_has_a_signature(sf, name):
+    public = getattr(sf, name)
+    members = vars(public).values() if inspect.isclass(public) else ()
+    functions = [member.fget if isinstance(member, property) else member for member in members]
+    for function in [public, *filter(inspect.isfunction, functions)]:
+        assert str(inspect.signature(function)).startswith("(")
+
+
+@PUBLIC_NAMES
 def test_every_public_name_has_a_docstring(sf, name):
     public = getattr(sf, name)
     assert public.__doc__

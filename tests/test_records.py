@@ -8,16 +8,12 @@ import pickle
 import subprocess
 import sys
 import weakref
+from compression import zstd
 
 import pytest
 
 from cases import in_pieces
 from streamfold import Event, LimitError, MalformedError, TruncatedError
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 LINES = b"".join(b'{"n":%d,"t":"\xed\x95\x9c"}\n' % n for n in range(3000))
 VALUES = [{"n": n, "t": "한"} for n in range(3000)]

@@ -1,7 +1,7 @@
 import json
 import pickle
 import random
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 
 import pytest
 
@@ -78,7 +78,7 @@ def test_speeds_count_only_uncached_prompt_tokens(sf):
 
 def test_a_response_is_an_immutable_value(sf):
     response = sf.collect(capture("ollama-generate-stop.ndjson"))
-    assert response.started_at == datetime(2027, 1, 2, 16, 49, 19, 105322, timezone.utc)
+    assert response.started_at == datetime(2027, 1, 2, 16, 49, 19, 105322, UTC)
     assert response.last_record["context"][:2] == [1, 4093]
     assert len({response, pickle.loads(pickle.dumps(response))}) == 1
     with pytest.raises(AttributeError):

@@ -17,7 +17,7 @@ import tempfile
 import zipfile
 import zlib
 from concurrent.futures import ProcessPoolExecutor
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from multiprocessing import get_context
 from types import MappingProxyType
 from unittest.mock import MagicMock, Mock
@@ -394,7 +394,7 @@ def test_any_object_with_model_dump(sf):
             extras = {"done_reason": Reason.STOP, "created_at": when, "image": b"\xff\xfe"}
             return record("a", True) | extras
 
-    when = datetime(2026, 5, 1, tzinfo=timezone.utc)
+    when = datetime(2026, 5, 1, tzinfo=UTC)
     for source in (Chunk(), [Chunk()]):
         response = sf.collect(source)
         assert (response.finish_reason, response.started_at, response.last_record["image"]) == ("stop", when, "//4=")

@@ -7,7 +7,7 @@ import random
 import subprocess
 import sys
 import threading
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 
 import pytest
 
@@ -148,7 +148,7 @@ FITS = {
     "bool": (False, False, [0, "true"]),
     "timestamp": (
         "1969-12-31T23:00:00.25-02:00",
-        datetime(1970, 1, 1, 1, 0, 0, 250_000, timezone.utc),
+        datetime(1970, 1, 1, 1, 0, 0, 250_000, UTC),
         [0, "2027-01-04"],
     ),
     "json": ("a", '"a"', []),

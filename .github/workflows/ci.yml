@@ -15,8 +15,9 @@ jobs:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.13"
+          python-version-file: .python-version
       - uses: mamba-org/setup-micromamba@v2
+      - run: rustup toolchain install 1.100 --component clippy,rustfmt && rustup default 1.100
       - run: .ci/run
 
   wheels:
@@ -24,7 +25,7 @@ jobs:
       fail-fast: false
       matrix:
         os: [ubuntu-latest, ubuntu-24.04-arm, macos-latest, windows-latest]
-        python: ["3.10", "3.11", "3.12", "3.13", "3.14", "3.14t"]
+        python: ["3.14", "3.14t"]
     runs-on: ${{ matrix.os }}
     defaults:
       run:
@@ -37,8 +38,9 @@ jobs:
       - uses: PyO3/maturin-action@v1
         with:
           manylinux: auto
+          rust-toolchain: "1.100"
           args: --release --locked --out dist --interpreter ${{ matrix.python }}
-      - run: python -m pip install "pip>=25.1"
+      - run: python -m pip install "pip>=26.3.1"
       # Some table libraries have no free-threaded wheels; the tests that need them are then skipped.
       - run: python -m pip install dist/*.whl --group ${{ matrix.python == '3.14t' && 'test-core' || 'test' }}
       - run: python -m pytest -q

@@ -1,7 +1,5 @@
 """How the lines of a log wrap their records: as a user describes it, and as well-known tools do."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 

@@ -1,11 +1,8 @@
 """The exceptions. Each says what kind of problem it is and where it stands."""
 
-from __future__ import annotations
+from typing import Any
 
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from streamfold._response import Response
+import streamfold
 
 
 class StreamfoldError(Exception):
@@ -25,7 +22,7 @@ class StreamfoldError(Exception):
         kind: str = "",
         line: int | None = None,
         byte_offset: int | None = None,
-        response: Response | None = None,
+        response: streamfold.Response | None = None,
     ) -> None:
         super().__init__(message)
         self.kind = kind

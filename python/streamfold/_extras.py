@@ -1,7 +1,5 @@
 """Imports a package that only one of the extras installs."""
 
-from __future__ import annotations
-
 import importlib
 from typing import Any
 

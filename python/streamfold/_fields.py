@@ -4,8 +4,6 @@ A path is names joined by dots, and digits index a list. A key that is there wit
 first. A tuple of names is taken literally.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any, Final, NamedTuple
 

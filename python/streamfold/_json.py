@@ -1,7 +1,5 @@
 """`json.loads` with this library's limits, and why a text fails it."""
 
-from __future__ import annotations
-
 import json
 import re
 from itertools import accumulate

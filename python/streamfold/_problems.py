@@ -1,9 +1,8 @@
 """Every kind of problem, with its severity and its wording. An engine gives only a kind, a detail and a place."""
 
-from __future__ import annotations
+from typing import Literal, NamedTuple
 
-from typing import TYPE_CHECKING, Literal, NamedTuple
-
+import streamfold
 from streamfold._errors import (
     LimitError,
     MalformedError,
@@ -12,9 +11,6 @@ from streamfold._errors import (
     StreamTimeoutError,
     TruncatedError,
 )
-
-if TYPE_CHECKING:
-    from streamfold._response import Response
 
 
 class Kind(NamedTuple):
@@ -141,7 +137,11 @@ def message_for(kind: str, detail: str) -> str:
 
 
 def error_for(
-    kind: str, detail: str, line: int | None = None, byte_offset: int | None = None, response: Response | None = None
+    kind: str,
+    detail: str,
+    line: int | None = None,
+    byte_offset: int | None = None,
+    response: streamfold.Response | None = None,
 ) -> StreamfoldError:
     error = KINDS[kind].error or MalformedError
     return error(message_for(kind, detail), kind, line, byte_offset, response)

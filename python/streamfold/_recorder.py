@@ -1,7 +1,5 @@
 """Writes replies to a log as they pass. `docs/recording.md` describes the lines, and `_envelopes.py` reads them."""
 
-from __future__ import annotations
-
 import io
 import json
 import os
@@ -10,15 +8,13 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from json.encoder import encode_basestring_ascii
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from streamfold._envelopes import RECORDING_VERSION
 from streamfold._io.body import Body
+from streamfold._io.kinds import ReplySource
 from streamfold._io.objects import as_chunk
 from streamfold._io.opening import body_of
-
-if TYPE_CHECKING:
-    from streamfold._io.kinds import ReplySource
 
 _OWNER_ONLY = 0o600
 _MAX_PIECE_BYTES = 2**20

@@ -1,7 +1,5 @@
 """The small results, which both engines share."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -57,13 +55,9 @@ class Delta:
     id: str | None = None
     call: ToolCall | None = None
 
-
-def _restore_delta(delta: Delta, values: list[Any]) -> None:
-    Delta.__init__(delta, *values)
-
-
-# A pickle from before a field was added gets its default. Python 3.10 would replace a method in the class's body.
-Delta.__setstate__ = _restore_delta  # type: ignore[attr-defined]
+    def __setstate__(self, values: list[Any]) -> None:
+        # A pickle from before a field was added gets that field's default.
+        Delta.__init__(self, *values)
 
 
 class ToolCall(NamedTuple):

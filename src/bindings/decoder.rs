@@ -1,8 +1,6 @@
 //! The iterator behind every reader. It takes chunks as they are pushed, or pulls them from a
 //! Python iterator, so no Python frame runs for a record.
 
-pub mod calls;
-
 use pyo3::exceptions::{PyRuntimeError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyIterator, PyTuple};
@@ -12,10 +10,14 @@ use super::log::Responses;
 use super::noise::extract_noise;
 use super::records::Records;
 use super::response::ResponseMachine;
-use crate::framing::Carry;
+use crate::framing::{Carry, head};
 use crate::records::Noise;
 
 pub type Item<'py> = Result<Option<Bound<'py, PyAny>>, Box<PyErr>>;
+
+/// A larger chunk is read in windows of this size, with a look at signals between them: a loop in C, such as
+/// `list(reader)`, runs no bytecode, and would not notice Ctrl-C.
+const WINDOW_BYTES: usize = 1 << 20;
 
 pub enum Machine {
     Records(Box<Records>),
@@ -36,6 +38,8 @@ pub struct Decoder {
     carry: Carry,
     chunk: Option<Py<PyBytes>>,
     read: usize,
+    /// Where the present window ends in the chunk, or past it.
+    window_end: usize,
     chunks: Option<Py<PyIterator>>,
     input: Input,
     interruption: Option<Noise>,
@@ -55,6 +59,7 @@ impl Decoder {
             carry: Carry::default(),
             chunk: None,
             read: 0,
+            window_end: 0,
             chunks: None,
             input: Input::Open,
             interruption: None,
@@ -72,7 +77,7 @@ impl Decoder {
                 {
                     chunk = PyBytes::new(py, &[&old.as_bytes()[self.read..], chunk.as_bytes()].concat());
                 }
-                (self.chunk, self.read) = (Some(chunk.unbind()), 0);
+                (self.chunk, self.read, self.window_end) = (Some(chunk.unbind()), 0, WINDOW_BYTES);
             }
             Err(other) => {
                 let other = other.into_inner();
@@ -90,8 +95,10 @@ impl Decoder {
     #[inline(always)]
     fn next<'py>(&mut self, py: Python<'py>) -> Item<'py> {
         loop {
-            let chunk = self.chunk.as_ref().map_or(&[][..], |chunk| chunk.as_bytes(py));
-            let (mut rest, last) = (&chunk[self.read..], self.input != Input::Open);
+            let chunk = self.chunk.as_ref().map_or_default(|chunk| chunk.as_bytes(py));
+            let window = head(chunk, self.window_end);
+            let has_more = window.len() < chunk.len();
+            let (mut rest, last) = (&window[self.read..], self.input != Input::Open && !has_more);
             let item = match &mut self.machine {
                 // The unended line before an interruption is no record, even if it parses.
                 Machine::Records(records) => records.next(
@@ -103,7 +110,7 @@ impl Decoder {
                 Machine::Response(response) => response.next(py, &mut self.carry, &mut rest, last),
                 Machine::Log(log) => log.next(py, &mut self.carry, &mut rest, last),
             };
-            self.read = chunk.len() - rest.len();
+            self.read = window.len() - rest.len();
             if !matches!(item, Ok(None)) || self.input == Input::Closed {
                 return item;
             }
@@ -111,12 +118,17 @@ impl Decoder {
                 self.close(py)?;
                 continue;
             }
+            if has_more {
+                self.window_end += WINDOW_BYTES;
+                py.check_signals()?;
+                continue;
+            }
             if self.is_satisfied() {
                 self.read = chunk.len();
                 return Ok(None);
             }
             let Some(chunks) = &self.chunks else { return Ok(None) };
-            match calls::next(chunks.bind(py))? {
+            match chunks.bind(py).clone().next().transpose()? {
                 Some(chunk) => self.take_in(chunk)?,
                 None => self.input = Input::Ended,
             }
@@ -128,6 +140,9 @@ impl Decoder {
     fn only_delta<'py>(&mut self, py: Python<'py>) -> Item<'py> {
         let (Machine::Response(response), Some(chunk)) = (&mut self.machine, &self.chunk) else { return Ok(None) };
         let chunk = chunk.as_bytes(py);
+        if chunk.len() > self.window_end {
+            return Ok(None);
+        }
         let mut rest = &chunk[self.read..];
         let delta = response.next(py, &mut self.carry, &mut rest, false);
         self.read = chunk.len() - rest.len();

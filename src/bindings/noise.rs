@@ -5,7 +5,6 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 
-use super::decoder::calls::call;
 use super::objects::slots::Shared;
 use super::shared::NOISE_READER;
 use crate::framing::Position;
@@ -75,15 +74,15 @@ impl NoiseReader for SharedNoiseReader {
                 none => none.insert(NOISE_READER.get(py)?.call0()?.unbind()),
             };
             let read = object.bind(py).getattr(intern!(py, "read"))?;
-            extract_noise(&call(&read, (fragment, at.line, at.offset, after_record, failing))?)
+            extract_noise(&read.call1((fragment, at.line, at.offset, after_record, failing))?)
         })
     }
 
     fn read_in_envelope(&mut self, fragment: &[u8], number: usize) -> Option<Noise> {
-        self.ask(|this, py| extract_noise(&call(DIAGNOSE.get(py)?, (fragment, this.envelope.as_ref(), number))?))
+        self.ask(|this, py| extract_noise(&DIAGNOSE.get(py)?.call1((fragment, this.envelope.as_ref(), number))?))
     }
 
     fn advice_on(&mut self, record: &[u8]) -> Option<String> {
-        self.ask(|_, py| call(ADVICE_ON.get(py)?, (record,))?.extract())?
+        self.ask(|_, py| ADVICE_ON.get(py)?.call1((record,))?.extract())?
     }
 }

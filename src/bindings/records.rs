@@ -4,7 +4,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyInt;
 
-use super::decoder::{Decoder, Item, Machine, calls};
+use super::decoder::{Decoder, Item, Machine};
 use super::objects::Object;
 use super::objects::strings::{self, Repeated};
 use super::objects::templates::Templates;
@@ -137,7 +137,7 @@ impl Records {
     #[cold]
     fn report(&mut self, py: Python, kind: &str, detail: &str, bytes: &[u8], at: Position) -> PyResult<()> {
         let Some(on_fault) = &self.on_fault else { return Ok(()) };
-        let outcome = calls::call(on_fault.bind(py), (kind, detail, bytes, at.line, at.offset));
+        let outcome = on_fault.bind(py).call1((kind, detail, bytes, at.line, at.offset));
         self.is_stopped |= outcome.is_err();
         outcome.map(drop)
     }

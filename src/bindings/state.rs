@@ -60,13 +60,13 @@ pub fn call_state<'py>(py: Python<'py>, call: &Call) -> Object<'py> {
 }
 
 fn calls<'py>(py: Python<'py>, choice: Option<&Choice>) -> Object<'py> {
-    let calls = choice.map_or(&[][..], |choice| &choice.calls.list).iter().map(|call| call_state(py, call));
+    let calls = choice.map_or_default(|choice| &choice.calls.list[..]).iter().map(|call| call_state(py, call));
     Ok(PyList::new(py, calls.collect::<PyResult<Vec<_>>>()?)?.into_any())
 }
 
 /// `items` are JSON values with commas between them, and perhaps after the last.
 fn json_list<'py>(py: Python<'py>, items: &[u8]) -> Bound<'py, PyBytes> {
-    PyBytes::new(py, &[b"[", items.strip_suffix(b",").unwrap_or(items), b"]"].concat())
+    PyBytes::new(py, &[b"[", items.trim_suffix(b","), b"]"].concat())
 }
 
 impl Drop for State {

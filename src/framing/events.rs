@@ -9,7 +9,7 @@ const MAX_RETRY_DIGITS: usize = 4300;
 /// Whether input that starts with `data` is SSE; `None` while it is too soon to tell.
 pub fn looks_like_events(data: &[u8], last: bool) -> Option<bool> {
     let (data, last) = (head(data, MAX_LOOKAHEAD), last || data.len() >= MAX_LOOKAHEAD);
-    let text = data.strip_prefix(BOM).unwrap_or(data);
+    let text = data.trim_prefix(BOM);
     let first = &text[text.iter().take_while(|byte| b" \t\r\n".contains(byte)).count()..];
     let fields: [&[u8]; 6] = [b"data:", b"event:", b"id:", b"retry:", b"error:", b":"];
     let may_become = BOM.starts_with(data) || fields.iter().any(|field| field.starts_with(first));

@@ -30,10 +30,10 @@ impl Lines {
     /// A fault for the line that `step` has just accepted, given the bytes that it used.
     #[cold]
     pub fn refuse(&self, kind: &'static str, used: &[u8]) -> Box<Fault> {
-        let content = used.strip_suffix(b"\n").unwrap_or(used);
+        let content = used.trim_suffix(b"\n");
         let mut line = &used[memchr::memrchr(b'\n', content).map_or(0, |end| end + 1)..];
         if self.at.offset == line.len() as u64 {
-            line = line.strip_prefix(BOM).unwrap_or(line);
+            line = line.trim_prefix(BOM);
         }
         let (line_ends, length) = (u64::from(content.len() < used.len()), line.len() as u64);
         Fault::new(kind, line, Position { line: self.at.line - line_ends, offset: self.at.offset - length })

@@ -52,7 +52,7 @@ impl Labels {
             (self.status, self.has_changed) = (status, true);
         }
         for (index, name) in line.envelope.kept_names.iter().enumerate() {
-            let (new, old) = (line.raw(PARTS + index), self.fields.kept.get(index).map_or(&[][..], |(_, old)| old));
+            let (new, old) = (line.raw(PARTS + index), self.fields.kept.get(index).map_or_default(|(_, old)| &old[..]));
             if !same(new, old) && (self.key.is_none() || !new.is_empty()) {
                 let kept = &mut Arc::make_mut(&mut self.fields).kept;
                 kept.resize(line.envelope.kept_names.len(), Default::default());

@@ -171,7 +171,7 @@ impl Streams {
         let number = envelopes.iter().position(|envelope| envelope.wraps(&json));
         if let Some(number) = number {
             let envelope = &envelopes[number];
-            let spans: Vec<_> = envelope.nodes(&json).map(|node| node.map_or(0..0, |node| json.span(node))).collect();
+            let spans: Vec<_> = envelope.nodes(&json).map(|node| node.map_or_default(|node| json.span(node))).collect();
             (self.current, self.has_unwrapped) = (Some(number), true);
             self.line(&Line { envelope, source, spans: &spans, prefix, record: None }, record.at, noise_reader);
             if self.has_found {

@@ -52,7 +52,7 @@ impl Event {
             if let Some(name) = line.strip_prefix(b"event:") {
                 (self.name, self.at) = (name.trim_ascii().to_vec(), if self.name.is_empty() { at } else { self.at });
             } else if !OTHER_FIELDS.iter().any(|field| line.starts_with(field)) {
-                data.extend_from_slice(line.strip_prefix(b"data:").unwrap_or(line));
+                data.extend_from_slice(line.trim_prefix(b"data:"));
             }
         }
         data

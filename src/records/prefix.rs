@@ -178,7 +178,7 @@ fn stream_start(line: &[u8]) -> Option<usize> {
 
 /// Whether a line holds the start of a record, or the end of one.
 fn holds_json(line: &[u8]) -> bool {
-    let [opened, closed] = [b'{', b'}'].map(|brace| memchr::memchr_iter(brace, line).count());
+    let [opened, closed] = (*b"{}").map(|brace| memchr::memchr_iter(brace, line).count());
     let has = |text: &[u8]| memchr::memmem::find(line, text).is_some();
     closed > opened || opened > 0 && has(b"{\"") || closed > 0 && has(b"\":")
 }
@@ -189,7 +189,7 @@ fn begins_as_log_lines_do(mut line: &[u8]) -> bool {
     {
         line = rest;
     }
-    let inside = line.strip_prefix(b"[").unwrap_or(line);
+    let inside = line.trim_prefix(b"[");
     let after_name = after(inside, |byte| byte.is_ascii_alphanumeric() || b"_./-".contains(&byte));
     let name = &inside[..inside.len() - after_name.len()];
     let is_address = || name.contains(&b'.') && after(name, |byte| byte.is_ascii_digit() || byte == b'.').is_empty();

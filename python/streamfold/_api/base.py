@@ -1,18 +1,14 @@
 """How the public functions and classes are bound to an engine."""
 
-from __future__ import annotations
-
 import importlib
 from types import ModuleType
-from typing import Any, ClassVar, Generic, TypeVar, cast
+from typing import Any, ClassVar, cast
 
 from streamfold._engine import Engine
 from streamfold._engine.decoder import Decoder
 from streamfold._io.files import as_bytes, refusal
 from streamfold._io.kinds import Chunk
 from streamfold._io.objects import as_chunk
-
-T = TypeVar("T")
 
 
 class Bound:
@@ -28,7 +24,7 @@ def _bind(kind: type[Bound], engine: str) -> Bound:
     return kind(cast(Engine, importlib.import_module(engine)))
 
 
-class Feeder(Generic[T]):
+class Feeder[T]:
     """A decoder that does no I/O: the caller feeds it chunks."""
 
     _engine: ClassVar[Engine]

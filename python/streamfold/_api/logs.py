@@ -1,21 +1,16 @@
 """The responses of logs, as objects or as a table."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from streamfold._api.base import Bound, Feeder
 from streamfold._api.readers import Reader
 from streamfold._engine.decoder import MAX_RECORD_BYTES, MAX_RESPONSE_BYTES, limits
 from streamfold._envelopes import Envelope
+from streamfold._io.kinds import ReplySource
+from streamfold._io.paths import Paths
 from streamfold._io.sources import Source
 from streamfold._response import Response
-
-if TYPE_CHECKING:
-    from streamfold._io.kinds import ReplySource
-    from streamfold._io.paths import Paths
-    from streamfold._tables.scan import Scan
+from streamfold._tables.scan import Scan
 
 
 class LogApi(Bound):
@@ -56,8 +51,6 @@ class LogApi(Bound):
         the columns to build. `threads` defaults to every core; it changes the rows' order, never the rows.
         `envelope` is as for `iter_responses`. The files of a rotated log are read as one.
         """
-        from streamfold._tables.scan import Scan
-
         return Scan(self._engine, paths, columns, threads, limits(max_record_bytes, max_response_bytes), envelope)
 
 

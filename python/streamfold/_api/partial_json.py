@@ -1,7 +1,5 @@
 """The value of JSON text that is still arriving."""
 
-from __future__ import annotations
-
 import json
 import re
 from typing import Any

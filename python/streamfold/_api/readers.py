@@ -1,11 +1,10 @@
 """The iterators that `stream` and every `iter_*` return, for `for` and `async for` alike."""
 
-from __future__ import annotations
-
+import time
 import weakref
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator
 from itertools import chain
-from typing import Any, Generic, TypeVar
+from typing import Any, Self
 
 from streamfold._engine.decoder import Decoder
 from streamfold._errors import StreamfoldError
@@ -14,11 +13,11 @@ from streamfold._io.sources import Source
 from streamfold._response import Response
 from streamfold._types import Delta
 
-T = TypeVar("T")
-R = TypeVar("R", bound="Reader[Any]")
+_TURN_SECONDS = 0.005
+"""How long a source that never waits, such as a file, may keep the event loop to itself."""
 
 
-class Reader(Generic[T]):
+class Reader[T]:
     """An iterator, sync or async, over what a source holds. It can be closed, or used in `with`."""
 
     def __init__(self, decoder: Decoder, source: Source) -> None:
@@ -63,13 +62,13 @@ class Reader(Generic[T]):
         self._decoder.stop()
         await self._source.aclose()
 
-    def __enter__(self: R) -> R:
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    async def __aenter__(self: R) -> R:
+    async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *exception: object) -> None:
@@ -148,11 +147,24 @@ class _AsyncItems:
 
 async def _read_async(
     decoder: Decoder, source: Source, check: bool | None, owner: weakref.ref[_AsyncItems]
-) -> AsyncGenerator[Any, None]:
+) -> AsyncGenerator[Any]:
     try:
-        if (chunks := source.async_chunks()) is None:
-            decoder.pull_from(source.chunks())
-        elif decoder.wants_input():
+        if not decoder.wants_input():
+            pass
+        elif (chunks := source.async_chunks()) is None:
+            turn_ends = time.monotonic() + _TURN_SECONDS
+            for block in chain(source.chunks(in_blocks=True), [None]):
+                decoder.push(block)
+                for item in decoder:
+                    yield item
+                if not decoder.wants_input():
+                    break
+                if time.monotonic() > turn_ends:
+                    from streamfold._io.deadline import let_others_run
+
+                    await let_others_run()
+                    turn_ends = time.monotonic() + _TURN_SECONDS
+        else:
             step, is_decoding = decoder.step, False
             # Until the first bytes have been looked at, no type of chunk can go straight in.
             ready: type[bytes] | None = None

@@ -1,10 +1,8 @@
 """Any NDJSON or SSE, as values and events."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from streamfold._api.base import Bound, Feeder
 from streamfold._api.readers import Reader
@@ -13,13 +11,11 @@ from streamfold._engine.decoder import MAX_RECORD_BYTES, Decoder, limits
 from streamfold._engine.records import OnError, OnFault, record_error
 from streamfold._fields import Field, paths_of
 from streamfold._io.kinds import ByteSource
+from streamfold._io.paths import Paths
 from streamfold._io.sources import Source
+from streamfold._tables.records import RecordTable
+from streamfold._tables.schema import Types
 from streamfold._types import Event
-
-if TYPE_CHECKING:
-    from streamfold._io.paths import Paths
-    from streamfold._tables.records import RecordTable
-    from streamfold._tables.schema import Types
 
 
 def fault_handler(on_error: OnError | None, source: Source | None = None, path: str | None = None) -> OnFault:
@@ -106,7 +102,6 @@ class RecordsApi(Bound):
         Reading the table raises at a bad line; with `on_error`, that function gets the error and reading goes on.
         """
         from streamfold._io.paths import files_in
-        from streamfold._tables.records import RecordTable
         from streamfold._tables.schema import request_for
         from streamfold._tables.stretches import local_file
 

@@ -1,7 +1,5 @@
 """One model response, whole or as deltas."""
 
-from __future__ import annotations
-
 from streamfold._api.base import Bound, Feeder
 from streamfold._api.readers import Stream, finish
 from streamfold._engine.decoder import MAX_RECORD_BYTES, MAX_RESPONSE_BYTES, Decoder, Limits, limits

@@ -1,7 +1,5 @@
 """Moves a leading `<think>…</think>` from the text to the thinking, as servers without a parser for it do not."""
 
-from __future__ import annotations
-
 from collections import defaultdict, deque
 from collections.abc import Iterable
 from functools import cached_property

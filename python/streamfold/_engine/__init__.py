@@ -1,7 +1,5 @@
 """What shared code asks of an engine. `_native` and `reference.engine` both offer it."""
 
-from __future__ import annotations
-
 from typing import Protocol
 
 from streamfold._engine.decoder import Decoder, Limits

@@ -1,7 +1,5 @@
 """What curl adds to a saved stream. Engines ask only about text that is no record, so clean input pays nothing."""
 
-from __future__ import annotations
-
 import re
 
 from streamfold._engine import damage

@@ -1,7 +1,5 @@
 """Smaller dicts for the native engine's templates."""
 
-from __future__ import annotations
-
 from typing import Any
 
 _INSTANCES_TO_SETTLE = 32

@@ -1,7 +1,5 @@
 """What is wrong with text that is no record, and where the next record begins in it."""
 
-from __future__ import annotations
-
 import json
 import re
 from itertools import islice
@@ -102,7 +100,7 @@ def _find_resumption(fragment: bytes, only_if_whole: bool) -> int:
 def _is_whole_record(data: bytes) -> bool:
     try:
         value, _ = json.JSONDecoder().raw_decode(data.decode(errors="replace"))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return False
     return has_marks_of_chunk(value) or list(value) in (["error"], ["messageStart"])
 

@@ -1,7 +1,5 @@
 """What every reader of an engine offers, and its limits."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any, Protocol
 

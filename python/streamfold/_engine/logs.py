@@ -1,7 +1,5 @@
 """What an engine offers for logs of responses."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from typing import Any, Protocol
 

@@ -1,7 +1,5 @@
 """How shared code tells an engine about input that is no record."""
 
-from __future__ import annotations
-
 from typing import Literal, NamedTuple
 
 

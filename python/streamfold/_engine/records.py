@@ -1,7 +1,5 @@
 """What an engine offers for any NDJSON or SSE."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Protocol
 

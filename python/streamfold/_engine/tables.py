@@ -1,7 +1,5 @@
 """What an engine offers for tables of plain NDJSON."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from enum import IntFlag
 from typing import Any, NamedTuple, Protocol

@@ -1,7 +1,5 @@
 """What is wrong where lines come in an envelope: whose line was torn, and where a body was not looked for."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections import deque
@@ -55,7 +53,7 @@ def _openings(line: str) -> list[int]:
 def _starts_whole_line(line: str, at: int, wrapping: Wrapping) -> bool:
     try:
         record, _ = _decode(line, at)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return False
     if wrapping.marks:
         return all(path.find(record, ABSENT) is not ABSENT for path, _ in wrapping.marks)
@@ -78,7 +76,7 @@ def _whole_members(text: str, at: int, depth: int) -> dict[str, Any]:
         try:
             name = _decode(member[1])[0]
             value, at = _decode(text, member.end())
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return members | {name: _whole_members(text, member.end(), depth - 1) or None}
         if not (after := _AFTER_VALUE.match(text, at)):
             break
@@ -115,7 +113,7 @@ def _holds_record(value: Any) -> bool:
     if isinstance(value, str) and (before := _TEXT_OF_RECORD.match(value)):
         try:
             value = _decode(value, before.end())[0]
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return False
     first = value[0] if isinstance(value, list) and value else value
     if not isinstance(first, dict):

@@ -1,7 +1,5 @@
 """What every kind of source is turned into."""
 
-from __future__ import annotations
-
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from typing import Any, NamedTuple
 

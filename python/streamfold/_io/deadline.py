@@ -1,7 +1,5 @@
 """Ends a read that would otherwise block past a deadline."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import select
@@ -64,11 +62,17 @@ class Awaited(AsyncIterator[Any]):
             raise DeadlineError
         import asyncio
 
-        if sys.version_info >= (3, 11):
-            # Unlike `wait_for`, this keeps the source in the caller's task.
-            async with asyncio.timeout(seconds):
-                return await anext(self._chunks)
-        return await asyncio.wait_for(anext(self._chunks), seconds)
+        # Unlike `wait_for`, this keeps the source in the caller's task.
+        async with asyncio.timeout(seconds):
+            return await anext(self._chunks)
+
+
+async def let_others_run() -> None:
+    """A turn for the other tasks of asyncio or trio, at which a timeout or a cancellation takes effect."""
+    if _is_asyncio_task():
+        await sys.modules["asyncio"].sleep(0)
+    elif (trio := sys.modules.get("trio")) and trio.lowlevel.in_trio_task():
+        await trio.lowlevel.checkpoint()
 
 
 def _is_asyncio_task() -> bool:

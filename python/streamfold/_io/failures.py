@@ -1,7 +1,5 @@
 """What an exception from a source means: a cut, a server's error, or else a mistake in the caller's program."""
 
-from __future__ import annotations
-
 import errno
 import json
 import traceback
@@ -10,13 +8,13 @@ from typing import Any, NamedTuple
 from streamfold._io.lineage import is_a
 
 _TRANSPORT = (
-    *("builtins.OSError", "builtins.EOFError", "asyncio.TimeoutError", "http.HTTPException"),
+    *("builtins.OSError", "builtins.EOFError", "http.HTTPException"),
     *("httpx.RequestError", "httpx2.RequestError", "httpcore", "httpcore2", "h11.RemoteProtocolError"),
     *("urllib3.HTTPError", "aiohttp.ClientError", "aiohttp.HttpProcessingError", "websockets.ConnectionClosed"),
     *("anyio.BrokenResourceError", "anyio.EndOfStream", "trio.BrokenResourceError", "trio.TooSlowError"),
     *("botocore.HTTPClientError", "botocore.ConnectionError", "botocore.IncompleteReadError", "botocore.ParserError"),
     *("openai.APIConnectionError", "anthropic.APIConnectionError", "grpc.RpcError"),
-    *("zlib.error", "_lzma.LZMAError", "compression.ZstdError", "backports.ZstdError"),
+    *("zlib.error", "_lzma.LZMAError", "compression.ZstdError"),
 )
 _MISUSE = (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError, TypeError, ValueError)
 """Some of these are `OSError`s too, but trying again would not help."""

@@ -1,10 +1,7 @@
 """Undoes compression and UTF-16, and refuses archives and the like. The first bytes give each away."""
 
-from __future__ import annotations
-
 import codecs
 import re
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain
@@ -139,10 +136,8 @@ def _library(compression: str) -> tuple[Callable[[], Any], Any]:
         import lzma
 
         return lzma.LZMADecompressor, lzma.LZMAError
-    if sys.version_info >= (3, 14):
-        from compression import zstd
-    else:
-        from backports import zstd
+    from compression import zstd
+
     return zstd.ZstdDecompressor, zstd.ZstdError
 
 

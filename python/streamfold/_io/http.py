@@ -1,7 +1,5 @@
 """The right way to read each HTTP client's response. They are known by their attributes, and none is imported."""
 
-from __future__ import annotations
-
 from collections.abc import AsyncIterator, Callable, Iterator
 from functools import partial
 from typing import Any
@@ -49,7 +47,7 @@ def _body(
 def _descriptor(file: Any) -> int | None:
     try:
         return int(file.fileno())
-    except (OSError, AttributeError, ValueError):  # the body has been read, and the socket given back
+    except OSError, AttributeError, ValueError:  # the body has been read, and the socket given back
         return None
 
 

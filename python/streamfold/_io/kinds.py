@@ -1,11 +1,9 @@
 """What may be passed as a source, for type checkers."""
 
-from __future__ import annotations
-
 import os
-from collections.abc import AsyncIterable, Iterable, Mapping
+from collections.abc import AsyncIterable, Buffer, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 
 class File(Protocol):
@@ -21,10 +19,9 @@ class SDKObject(Protocol):
     def model_dump(self) -> Any: ...
 
 
-Bytes: TypeAlias = bytes | bytearray | memoryview
-Chunk: TypeAlias = Bytes | Mapping[str, Any] | SDKObject
-ByteSource: TypeAlias = Bytes | str | os.PathLike[str] | File | HTTPResponse | Iterable[Bytes] | AsyncIterable[Bytes]
-ReplySource: TypeAlias = (
+type Chunk = Buffer | Mapping[str, Any] | SDKObject
+type ByteSource = Buffer | str | os.PathLike[str] | File | HTTPResponse | Iterable[Buffer] | AsyncIterable[Buffer]
+type ReplySource = (
     ByteSource
     | Chunk
     | Iterable[Chunk]

@@ -1,7 +1,5 @@
 """Knows other libraries' classes by name, so that none is imported."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 
 

@@ -1,7 +1,5 @@
 """Paths, open files and buffers."""
 
-from __future__ import annotations
-
 import codecs
 import contextlib
 import io
@@ -31,7 +29,7 @@ def of_path(path: str | os.PathLike[str]) -> Body:
         raise IsADirectoryError(
             error.errno, "This is a folder; read it with scan or scan_ndjson", error.filename
         ) from None
-    except (OSError, ValueError):
+    except OSError, ValueError:
         if isinstance(path, str) and ("\n" in path or path.lstrip().startswith(("{", "[", "data:", "event:"))):
             message = "a str is taken as a path, but this looks like content: pass bytes, as in text.encode()"
             raise TypeError(message) from None
@@ -46,7 +44,11 @@ def of_buffer(source: Any) -> Body | None:
         return None
     # A view of a `bytearray` would stop its owner from resizing it.
     view = view.cast("B") if view.readonly and view.c_contiguous else memoryview(view.tobytes())
-    return Body((view[at : at + BLOCK_BYTES].tobytes() for at in range(0, len(view), BLOCK_BYTES)), is_stored=True)
+    return Body(blocks_of(view), is_stored=True)
+
+
+def blocks_of(view: memoryview) -> Iterator[bytes]:
+    return (view[at : at + BLOCK_BYTES].tobytes() for at in range(0, len(view), BLOCK_BYTES))
 
 
 def of_file(file: Any) -> Body:
@@ -82,7 +84,7 @@ def _is_stored(file: Any) -> bool:
 def _has_number(file: Any) -> bool:
     try:
         return isinstance(file.fileno(), int)
-    except (AttributeError, io.UnsupportedOperation):
+    except AttributeError, io.UnsupportedOperation:
         return False
 
 

@@ -1,7 +1,5 @@
 """Dicts and an SDK's objects, as the lines of JSON that they were made from. No SDK is imported."""
 
-from __future__ import annotations
-
 import binascii
 import enum
 import json

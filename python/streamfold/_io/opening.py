@@ -1,7 +1,5 @@
 """Tells what kind of source the caller passed."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import AsyncIterable, Awaitable, Iterable
 from types import AsyncGeneratorType, GeneratorType

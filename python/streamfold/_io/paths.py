@@ -1,7 +1,5 @@
 """Files, folders and globs, as a list of files."""
 
-from __future__ import annotations
-
 import errno
 import glob
 import os

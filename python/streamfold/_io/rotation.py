@@ -1,7 +1,5 @@
 """Which files are parts of one log that has been rotated."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections import defaultdict

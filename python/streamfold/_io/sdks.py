@@ -1,7 +1,5 @@
 """The streams of the vendors' SDKs."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import AsyncIterator, Iterator, Mapping
 from functools import partial

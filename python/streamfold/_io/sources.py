@@ -1,7 +1,5 @@
 """Turns whatever the caller passed into chunks of UTF-8, and a failure to read them into a `Noise`."""
 
-from __future__ import annotations
-
 import contextlib
 import sys
 import time
@@ -10,7 +8,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from streamfold._engine.noise import Noise
-from streamfold._io import files, opening
+from streamfold._io import files, local, opening
 from streamfold._io.body import Body
 from streamfold._io.objects import as_chunk
 
@@ -63,12 +61,12 @@ class Source:
 
         return self.body.status, name_content_type(self.body.content_type)
 
-    def chunks(self) -> Iterable[bytes | Noise | None]:
-        """The chunks; if reading fails, the last item says why."""
-        if self._content is not None:
-            return (self._content,)
+    def chunks(self, in_blocks: bool = False) -> Iterable[bytes | Noise | None]:
+        """The chunks; if reading fails, the last item says why. Unless `in_blocks`, `bytes` come as one chunk."""
         if self.escaped:
             return self._after_exception()
+        if self._content is not None:
+            return local.blocks_of(memoryview(self._content)) if in_blocks else (self._content,)
         if self.body.chunks is None:
             raise TypeError("this source is asynchronous: read it with `async for` or `acollect`")
         return chain(self._guarded(self.body.chunks), self._after_exception())

@@ -1,13 +1,11 @@
 """The result of folding a stream."""
 
-from __future__ import annotations
-
 import json
 import math
 from collections.abc import Mapping, Sequence
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any, Protocol
 
 from streamfold._errors import LimitError, MalformedError, ServerError, StreamTimeoutError, TruncatedError
 from streamfold._problems import KINDS, error_for, message_for
@@ -15,9 +13,7 @@ from streamfold._response.answer import Answer, joined_logprobs
 from streamfold._response.state import CallState, ChoiceState, State, fingerprint, plain_fields, tool_call, upgraded
 from streamfold._types import Choice, FinishReason, Format, Problem, Status, Timings, ToolCall, Usage
 
-T = TypeVar("T")
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _RAISED_FOR = {
     "error": (ServerError,),
     "malformed": (LimitError, MalformedError),
@@ -25,10 +21,9 @@ _RAISED_FOR = {
 }
 _ABOUT_THE_FILE = ("packed_input", "corrupt_file", "encoded_input", "unknown_envelope")
 
-if TYPE_CHECKING:
 
-    class _Field(Generic[T]):
-        def __get__(self, response: Response, owner: type | None = None) -> T: ...
+class _Field[T](Protocol):
+    def __get__(self, response: Response, owner: type | None = None) -> T: ...
 
 
 def _field(name: str, doc: str) -> Any:

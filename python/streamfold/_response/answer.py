@@ -1,7 +1,5 @@
 """One choice of a response, with all that its fold kept, and the helpers that every format's body needs."""
 
-from __future__ import annotations
-
 import binascii
 import json
 from collections.abc import Iterable, Iterator

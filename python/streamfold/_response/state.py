@@ -1,7 +1,5 @@
 """What an engine hands over for one response: plain values, which `Response` puts into shape."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """The columns of a table of responses."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Any

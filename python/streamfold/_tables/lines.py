@@ -1,7 +1,5 @@
 """Runs an engine's table readers over the stretches of files, on several threads and in order."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Reads log files on several threads, in bounded memory."""
 
-from __future__ import annotations
-
 import io
 import os
 import threading

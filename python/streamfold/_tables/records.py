@@ -1,7 +1,5 @@
 """A table of the records in NDJSON files, offered through the Arrow C stream interface."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Iterable, Iterator
 from typing import Any

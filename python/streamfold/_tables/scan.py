@@ -1,7 +1,5 @@
 """A table of the responses in log files, offered through the Arrow C stream interface."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The columns of a table of plain records: those that were asked for, and the types that hold every value exactly."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 

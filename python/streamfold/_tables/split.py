@@ -6,8 +6,6 @@ Each later segment notes what its records `LookedFor`. If none of that touches w
 holds. Otherwise the earlier segment reads on, and the work of the later one is dropped.
 """
 
-from __future__ import annotations
-
 import copy
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator

@@ -1,7 +1,5 @@
 """Files that stay as they were first seen, cut into stretches of whole lines that can be read apart."""
 
-from __future__ import annotations
-
 import os
 import stat
 import threading

@@ -4,8 +4,6 @@ Each reading has a pool of its own, whose threads end soon after they fall idle.
 pulling, or is interrupted, leaves no thread behind, and a fork inherits no lock.
 """
 
-from __future__ import annotations
-
 import atexit
 import os
 import threading
@@ -14,9 +12,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, wait
 from itertools import islice
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 _IDLE_SECONDS = 0.1
 """Long enough to outlast a slow consumer: each new thread may get a heap of its own, which costs memory."""
@@ -26,7 +22,7 @@ _MAX_SECONDS_AT_EXIT = 1.0
 
 def count(threads: int | None) -> int:
     if threads is None:
-        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return os.process_cpu_count() or 1
     if threads < 1:
         raise ValueError(f"threads must be at least 1, not {threads!r}")
     return threads
@@ -38,7 +34,7 @@ class _Pool:
         self._lingers = True
         self._waiting = deque[tuple[Callable[[], Any], Future[Any]]]()
 
-    def submit(self, job: Callable[[], T], is_urgent: bool = False) -> Future[T]:
+    def submit[T](self, job: Callable[[], T], is_urgent: bool = False) -> Future[T]:
         future: Future[T] = Future()
         with self._changed:
             self._waiting.insert(0 if is_urgent else len(self._waiting), (job, future))
@@ -49,7 +45,7 @@ class _Pool:
             _Worker(self).start()
         return future
 
-    def help_until(self, awaited: Future[T]) -> T:
+    def help_until[T](self, awaited: Future[T]) -> T:
         """Runs waiting jobs in the caller's thread, as long as that future has no result."""
         while not awaited.done():
             with self._changed:
@@ -98,14 +94,14 @@ def _await_workers() -> None:
             thread.join(max(deadline - time.monotonic(), 0))
 
 
-def _result(future: Future[T]) -> T:
+def _result[T](future: Future[T]) -> T:
     # polars sets a handler for Ctrl-C that makes the system resume a wait, so none may be long.
     while not future.done():
         wait([future], 0.1)
     return future.result()
 
 
-def ahead(jobs: Iterable[Callable[[], T]], threads: int) -> Iterator[T]:
+def ahead[T](jobs: Iterable[Callable[[], T]], threads: int) -> Iterator[T]:
     """The jobs' results, in order. The consumer works too: one thread more would lose its core with the GIL held."""
     pool, started = _Pool(threads - 1), deque[Future[T]]()
     try:
@@ -119,7 +115,7 @@ def ahead(jobs: Iterable[Callable[[], T]], threads: int) -> Iterator[T]:
         pool.cancel()
 
 
-def in_order(lanes: Iterable[Iterator[T]], threads: int, is_last: Callable[[T], bool]) -> Iterator[T]:
+def in_order[T](lanes: Iterable[Iterator[T]], threads: int, is_last: Callable[[T], bool]) -> Iterator[T]:
     """The items of one lane after another. Some later lanes work on their first item meanwhile."""
     pool, started, unstarted = _Pool(threads - 1), deque[tuple[Iterator[T], Future[T]]](), iter(lanes)
     try:
@@ -136,7 +132,7 @@ def in_order(lanes: Iterable[Iterator[T]], threads: int, is_last: Callable[[T], 
         pool.cancel()
 
 
-def merged(lanes: list[Iterator[T]]) -> Iterator[T]:
+def merged[T](lanes: list[Iterator[T]]) -> Iterator[T]:
     """The items of all the lanes, none of which may be `None`. Each lane works on its next item meanwhile."""
     pool = _Pool(len(lanes))
 

@@ -1,7 +1,5 @@
 """The command line. Each command's module, and whatever it needs, is imported only when it runs."""
 
-from __future__ import annotations
-
 import argparse
 import importlib
 import io
@@ -23,12 +21,13 @@ _COMMANDS = {
 def _parse(words: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="streamfold",
+        suggest_on_error=True,
         description="Fold LLM response streams back into responses, and say what is wrong with them.",
         epilog="Exit status: 0 fine; 1 a response or a line is not as it should be; 2 a wrong call or file.",
     )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in _COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
+        command = commands.add_parser(name, help=summary, description=summary.capitalize() + ".", suggest_on_error=True)
         if name in words[:1]:
             importlib.import_module(f"{__name__}.{name}").add_arguments(command)
     return parser.parse_args(words)

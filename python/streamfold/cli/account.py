@@ -1,7 +1,5 @@
 """What there is to say about one response. The terminal and the page both show this, each in its own way."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 

@@ -1,7 +1,5 @@
 """Counts the responses of logs by group, and notes the files that hold none."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """`streamfold check`: every bad line of NDJSON or SSE."""
 
-from __future__ import annotations
-
 import re
 import sys
 from argparse import ArgumentParser, Namespace

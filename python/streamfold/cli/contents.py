@@ -1,7 +1,5 @@
 """Whether a log holds a model's responses at all."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from streamfold import Response

@@ -1,7 +1,5 @@
 """`streamfold convert`: one row a response, or with `--records` one row a line."""
 
-from __future__ import annotations
-
 import sys
 from argparse import ArgumentParser, Namespace
 from collections import Counter

@@ -1,7 +1,5 @@
 """The options that say how the lines of a log wrap their records."""
 
-from __future__ import annotations
-
 from argparse import ArgumentParser, Namespace
 
 from streamfold._envelopes import Envelope

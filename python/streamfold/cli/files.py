@@ -1,7 +1,5 @@
 """Reading files with a progress bar, and writing a result whole or not at all. `-` is standard input or output."""
 
-from __future__ import annotations
-
 import os
 import signal
 import sys

@@ -1,7 +1,5 @@
 """What responses can be grouped by. `--by` and `--where` share it, so the name of a row selects just that row."""
 
-from __future__ import annotations
-
 from argparse import ArgumentTypeError
 from collections.abc import Callable
 from datetime import datetime, timedelta

@@ -1,7 +1,5 @@
 """`streamfold inspect`: each response of files, a pipe or a paste, as it ends."""
 
-from __future__ import annotations
-
 import os
 import stat
 import sys

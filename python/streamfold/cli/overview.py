@@ -1,7 +1,5 @@
 """A census as tables, on a terminal."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Reads what is pasted into a terminal."""
 
-from __future__ import annotations
-
 import os
 import sys
 

@@ -1,9 +1,7 @@
 """A picture of a census. A panel for which the logs have no figures is left out."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -156,7 +154,7 @@ def _timeline(census: Census, period: timedelta) -> dict[datetime, Tally]:
 
 
 def _start_of(name: str) -> datetime:
-    return datetime.fromisoformat(name.removesuffix("Z")).replace(tzinfo=timezone.utc)
+    return datetime.fromisoformat(name.removesuffix("Z")).replace(tzinfo=UTC)
 
 
 def _mark_worst(axes: Any, census: Census, period: timedelta, highest: float) -> None:

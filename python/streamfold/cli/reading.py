@@ -1,7 +1,5 @@
 """Reads files, pipes and pastes in order, and gives each response as it ends."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """The account of a response, on a terminal."""
 
-from __future__ import annotations
-
 from rich.console import Console, RenderableType
 from rich.padding import Padding
 from rich.table import Table

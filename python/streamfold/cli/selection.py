@@ -1,10 +1,8 @@
 """The options that choose among responses."""
 
-from __future__ import annotations
-
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace, _ArgumentGroup
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta
 
 from streamfold import Envelope, Response
 from streamfold.cli.envelope import envelope_from
@@ -47,12 +45,12 @@ def envelope_keeping(arguments: Namespace, *groupings: Grouping) -> Envelope | N
 def _time(text: str) -> datetime:
     try:
         if age := re.fullmatch(r"([0-9]+)([smhd])", text):
-            return datetime.now(timezone.utc).replace(microsecond=0) - timedelta(**{_UNITS[age[2]]: int(age[1])})
-        # Reports print "UTC", and Python 3.10 does not read "Z".
-        time = datetime.fromisoformat(re.sub(r"(Z| UTC)$", "+00:00", text))
-    except (ValueError, OverflowError):
+            return datetime.now(UTC).replace(microsecond=0) - timedelta(**{_UNITS[age[2]]: int(age[1])})
+        # Reports print "UTC".
+        time = datetime.fromisoformat(re.sub(r" UTC$", "Z", text))
+    except ValueError, OverflowError:
         raise ArgumentTypeError(f"{text!r} is no time such as 2026-10-05T14:00, and no age such as 90m") from None
-    return time if time.tzinfo else time.replace(tzinfo=timezone.utc)
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
 def _row(text: str) -> tuple[Grouping, str | None]:

@@ -1,7 +1,5 @@
 """`streamfold stats`: what logs say about each model, hour or other group."""
 
-from __future__ import annotations
-
 import shlex
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from contextlib import ExitStack, suppress

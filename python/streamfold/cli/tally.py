@@ -1,7 +1,5 @@
 """The figures of a group of responses, in memory that does not grow with their number."""
 
-from __future__ import annotations
-
 import math
 from bisect import bisect_right
 from collections import Counter, defaultdict

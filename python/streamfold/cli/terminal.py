@@ -1,7 +1,5 @@
 """Text from a stream must stay text: it may not move the cursor, recolour the screen or reverse a line."""
 
-from __future__ import annotations
-
 import json
 import re
 import sys

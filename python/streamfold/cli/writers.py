@@ -1,7 +1,5 @@
 """Writes a table as Parquet, JSONL or CSV."""
 
-from __future__ import annotations
-
 import codecs
 import csv
 import re
@@ -43,7 +41,7 @@ def _write_csv(names: Sequence[str], rows: Rows, file: BinaryIO) -> None:
 
 def _cell(value: Any) -> Any:
     if isinstance(value, str):
-        # Many readers, and Python 3.10's writer, stop at a NUL.
+        # Many readers stop at a NUL.
         return ("'" + value if _FORMULA.match(value) else value).replace("\0", "\\x00")
     if isinstance(value, bool):
         return "true" if value else "false"

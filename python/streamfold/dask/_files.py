@@ -1,7 +1,5 @@
 """What both readers need: local paths and fsspec URLs as files to read, and Arrow tables as frames."""
 
-from __future__ import annotations
-
 import errno
 import os
 from collections.abc import Iterator

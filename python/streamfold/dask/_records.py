@@ -1,7 +1,5 @@
 """Plain NDJSON as a Dask DataFrame."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any, NamedTuple

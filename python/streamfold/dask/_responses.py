@@ -1,7 +1,5 @@
 """The responses of logs as a Dask DataFrame."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
 from functools import partial

@@ -1,7 +1,5 @@
 """Text that arrives in pieces."""
 
-from __future__ import annotations
-
 import re
 
 from streamfold._json import clean

@@ -1,7 +1,5 @@
 """Times, as microseconds since 1970. Anything earlier is a placeholder, and counts as unknown."""
 
-from __future__ import annotations
-
 import re
 from datetime import date
 

@@ -16,7 +16,6 @@ use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyCapsule, PyIterator};
 
 use super::responses::{Batch, Table};
-use crate::bindings::decoder::calls;
 
 /// The consumer may drop it on any thread: PyO3 then puts off releasing the iterator.
 struct Batches {
@@ -38,9 +37,7 @@ impl Iterator for Batches {
 
 impl Batches {
     fn pull(&self, py: Python) -> Option<Result<RecordBatch, ArrowError>> {
-        let batch = calls::next(self.batches.bind(py))
-            .transpose()?
-            .and_then(|batch| Ok(batch.cast::<Batch>()?.get().0.clone()));
+        let batch = self.batches.bind(py).clone().next()?.and_then(|batch| Ok(batch.cast::<Batch>()?.get().0.clone()));
         Some(batch.map_err(|error| for_consumer(py, error)))
     }
 }
@@ -51,8 +48,8 @@ static EXITING_THREAD: OnceLock<ThreadId> = OnceLock::new();
 /// A pull from a silent pipe never ends.
 const MAX_WAIT_AT_EXIT: Duration = Duration::from_secs(5);
 
-/// DuckDB and pyarrow read ahead on threads of their own, after a query has ended too. Python kills or parks a thread
-/// that wants the GIL while it shuts down, and the process would abort, or hang when the consumer joins that thread.
+/// DuckDB and pyarrow read ahead on threads of their own, after a query has ended too. Python parks a thread
+/// that wants the GIL while it shuts down, and the process would hang when the consumer joins that thread.
 /// So before that, later pulls are refused and the running ones are awaited.
 #[pyfunction]
 fn end_pulls(py: Python) {

@@ -7,7 +7,6 @@ use pyo3::types::PyDict;
 use super::Object;
 use super::memo::Memo;
 use super::values::{Values, list, set_item};
-use crate::bindings::decoder::calls;
 use crate::bindings::shared::WITH_SHARED_KEYS;
 use crate::json::{Cache, HoleId, Json, Kind, NodeId, Pin, Plan, Token};
 
@@ -35,14 +34,11 @@ struct Base {
 
 impl Base {
     #[inline(always)]
-    fn copy<'py>(&mut self, py: Python<'py>, pause: &mut GcPause) -> PyResult<Bound<'py, PyDict>> {
+    fn copy<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         self.copies += 1;
         if self.copies == COPIES_BEFORE_SHARED_KEYS {
-            // Python code lets other threads run, and they must find the collector as they left it.
-            pause.end(py);
-            self.dict = calls::call(WITH_SHARED_KEYS.get(py)?, (&self.dict,))?.extract()?;
+            self.dict = WITH_SHARED_KEYS.get(py)?.call1((&self.dict,))?.extract()?;
         }
-        pause.begin(py);
         self.dict.bind(py).copy()
     }
 }
@@ -72,27 +68,6 @@ impl Plan for Template {
     }
 }
 
-/// Up to Python 3.11 the collector runs as containers are made, and `list(records)` would spend half its
-/// time there. Later ones wait for the next bytecode by themselves.
-#[derive(Default)]
-struct GcPause(bool);
-
-impl GcPause {
-    #[inline(always)]
-    fn begin(&mut self, _: Python) {
-        // SAFETY: the thread is attached.
-        self.0 = self.0 || cfg!(not(Py_3_12)) && unsafe { ffi::PyGC_Disable() } == 1;
-    }
-
-    #[inline(always)]
-    fn end(&mut self, _: Python) {
-        if std::mem::take(&mut self.0) {
-            // SAFETY: the thread is attached.
-            unsafe { ffi::PyGC_Enable() };
-        }
-    }
-}
-
 #[derive(Default)]
 pub struct Templates {
     cache: Cache<Template>,
@@ -108,13 +83,6 @@ impl Templates {
     /// The value that `bytes` start with, and its length; `None` if it is invalid.
     #[inline(always)]
     pub fn read<'py>(&mut self, py: Python<'py>, bytes: &[u8], may_span_lines: bool) -> Option<(usize, Object<'py>)> {
-        let read = self.build(py, bytes, may_span_lines);
-        self.copier.pause.end(py);
-        read
-    }
-
-    #[inline(always)]
-    fn build<'py>(&mut self, py: Python<'py>, bytes: &[u8], may_span_lines: bool) -> Option<(usize, Object<'py>)> {
         let Self { cache, copier } = self;
         if !cache.rests() {
             let (json, template) = cache.read(bytes, may_span_lines)?;
@@ -139,7 +107,6 @@ impl Templates {
                 return Some((length, value));
             }
         }
-        copier.pause.begin(py);
         copier.values.parse(py, bytes, may_span_lines)
     }
 }
@@ -163,7 +130,6 @@ fn prefetch(bytes: &[u8], length: usize) {
 struct Copier {
     values: Values,
     parsed_bytes: usize,
-    pause: GcPause,
 }
 
 impl Copier {
@@ -195,7 +161,6 @@ impl Copier {
             return memo.get(py, token, &mut self.values);
         }
         self.parsed_bytes += token.raw().len();
-        self.pause.begin(py);
         self.values.container(py, token)
     }
 
@@ -206,7 +171,6 @@ impl Copier {
             Shape::Constant(constant) => return Ok(constant.bind(py).clone()),
             Shape::Hole(id, memo) => return self.hole(py, json.filling(*id), memo),
             Shape::List(items) => {
-                self.pause.begin(py);
                 return list(py, items.iter_mut().map(|item| self.build(py, json, item, None)));
             }
         };
@@ -215,7 +179,7 @@ impl Copier {
         {
             return Ok(dict.into_any());
         }
-        let dict = base.copy(py, &mut self.pause)?;
+        let dict = base.copy(py)?;
         for member in members {
             self.set(json, &dict, base.dict.bind(py), member, None)?;
         }

@@ -49,16 +49,16 @@ impl<'a> Pattern<'a> {
         let steps = [Step { run: &[], hole: Hole::String }; MAX_OPEN_HOLES];
         let mut pattern = Self { steps, count: 0, tail: unit, text: usize::MAX, time: usize::MAX };
         let mut at = 0;
-        for (step, fills) in json.steps.iter().zip(json.fills.windows(2)) {
+        for (step, [before, fill]) in json.steps.iter().zip(json.fills.array_windows()) {
             if matches!(step.hole, Hole::Any | Hole::Container) || is_fixed(step.node) {
                 continue;
             }
-            let run = &unit[at..start + (step.run.end as u32).wrapping_add(fills[0].shift) as usize];
+            let run = &unit[at..start + (step.run.end as u32).wrapping_add(before.shift) as usize];
             *pattern.steps.get_mut(pattern.count)? = Step { run, hole: step.hole };
             pattern.text = if step.node == text { pattern.count } else { pattern.text };
             pattern.time = if Some(step.node) == time { pattern.count } else { pattern.time };
             pattern.count += 1;
-            at = start + step.end.wrapping_add(fills[1].shift) as usize;
+            at = start + step.end.wrapping_add(fill.shift) as usize;
         }
         pattern.tail = &unit[at..];
         (pattern.text < pattern.count).then_some(pattern)

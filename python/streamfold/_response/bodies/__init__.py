@@ -1,7 +1,5 @@
 """Each format's unstreamed body, the messages for the next request that are cut from it, and calls' results."""
 
-from __future__ import annotations
-
 from typing import Any, Protocol
 
 from streamfold._response.answer import Answer, Json

@@ -1,7 +1,5 @@
 """Amazon Bedrock's Converse. Bytes stay in base64, as they are on the wire."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from streamfold._response.answer import (

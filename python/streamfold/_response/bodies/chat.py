@@ -1,7 +1,5 @@
 """OpenAI's chat completions with their dialects, and the legacy completions."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from streamfold._json import clean

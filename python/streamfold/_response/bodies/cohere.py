@@ -1,7 +1,5 @@
 """Cohere's chat, version 2."""
 
-from __future__ import annotations
-
 from streamfold._response.answer import Answer, Json, filled, latest, without
 from streamfold._response.bodies import chat
 

@@ -1,7 +1,5 @@
 """Gemini's `generateContent`."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

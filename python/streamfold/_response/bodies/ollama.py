@@ -1,7 +1,5 @@
 """Ollama's `/api/chat` and `/api/generate`."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from streamfold._response.answer import Answer, Json, as_object, filled, latest, result_text, without

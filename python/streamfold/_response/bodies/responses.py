@@ -1,7 +1,5 @@
 """OpenAI's Responses."""
 
-from __future__ import annotations
-
 from collections import Counter
 from typing import Any
 

@@ -1,7 +1,5 @@
 """`streamfold web`: a page to paste a stream into."""
 
-from __future__ import annotations
-
 import threading
 import webbrowser
 from argparse import ArgumentParser, Namespace

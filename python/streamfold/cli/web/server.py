@@ -1,7 +1,5 @@
 """Serves the page on loopback, to the page itself and to no other site."""
 
-from __future__ import annotations
-
 import json
 import re
 import socket

@@ -1,7 +1,5 @@
 """Turns what was pasted or dropped into the document that the page shows."""
 
-from __future__ import annotations
-
 from bisect import insort
 from collections import Counter
 from collections.abc import Iterator

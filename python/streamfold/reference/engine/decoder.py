@@ -1,7 +1,5 @@
 """The iterator behind every reader."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Iterable, Iterator
 from typing import Any, Protocol

@@ -1,7 +1,5 @@
 """The responses of a log, as objects and, through pyarrow, as Arrow columns."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

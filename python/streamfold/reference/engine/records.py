@@ -1,7 +1,5 @@
 """NDJSON values, SSE events, and the payloads of either."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from streamfold._engine.noise import Noise

@@ -1,7 +1,5 @@
 """One response, with its deltas."""
 
-from __future__ import annotations
-
 from streamfold._engine.decoder import Limits
 from streamfold.reference.engine.decoder import Decoder
 from streamfold.reference.framing import Input

@@ -1,7 +1,5 @@
 """Surveys and columns of plain NDJSON: `json.loads`, a few plain functions, and pyarrow for the arrays."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any

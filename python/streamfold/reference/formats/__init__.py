@@ -1,7 +1,5 @@
 """What a record means. A format declares its rules, turns one record into a `Reading`, and keeps no state."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from streamfold.reference.formats import anthropic, bedrock, chat, cohere, errors, gemini, ollama, responses

@@ -1,7 +1,5 @@
 """Anthropic's Messages."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from streamfold.reference.formats.reading import CallPiece, Reading

@@ -1,7 +1,5 @@
 """Amazon Bedrock's Converse and ConverseStream, as the dicts that boto3 yields."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from streamfold.reference.formats.reading import CallPiece, Reading

@@ -1,7 +1,5 @@
 """OpenAI's chat completions with their dialects, and the legacy completions."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

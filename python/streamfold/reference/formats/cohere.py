@@ -1,7 +1,5 @@
 """Cohere's chat, version 2. Its plan for calling tools counts as thinking."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from streamfold.reference.formats.reading import CallPiece, Reading

@@ -1,7 +1,5 @@
 """Errors, under whatever names a vendor gives them."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from streamfold._json import clean

@@ -1,7 +1,5 @@
 """Gemini's `generateContent` and `streamGenerateContent`. Google's Python SDK spells the names in snake_case."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from streamfold.reference.formats.reading import CallPiece, Reading

@@ -1,7 +1,5 @@
 """Ollama's `/api/chat` and `/api/generate`."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

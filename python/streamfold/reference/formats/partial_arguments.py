@@ -1,7 +1,5 @@
 """Turns Vertex's `partialArgs`, values that come in document order with a path each, into JSON text."""
 
-from __future__ import annotations
-
 import json
 import re
 from typing import Any

@@ -1,7 +1,5 @@
 """The few operations that every wire format comes down to."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 

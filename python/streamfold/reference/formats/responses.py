@@ -3,8 +3,6 @@
 Deltas are a preview: a finished item, and at last the finished output, replace what was streamed unless they are empty.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 from streamfold.reference.formats.reading import CHANNELS, CallKind, CallPiece, Reading

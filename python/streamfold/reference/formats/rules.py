@@ -1,7 +1,5 @@
 """What a format declares about itself. The folds and the logs ask these rules, and know no format by name."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Flag, auto

@@ -1,7 +1,5 @@
 """A forgiving view of a record: whatever is absent, or of another type, is `None`."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from streamfold._json import clean, dumps

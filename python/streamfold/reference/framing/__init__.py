@@ -1,7 +1,5 @@
 """Finds the records in a stream of bytes. No result depends on where the chunks were cut."""
 
-from __future__ import annotations
-
 from codecs import BOM_UTF8
 from typing import NamedTuple
 

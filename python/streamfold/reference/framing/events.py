@@ -1,7 +1,5 @@
 """Server-Sent Events, by the WHATWG standard, except that nothing is lost in silence."""
 
-from __future__ import annotations
-
 import re
 from codecs import BOM_UTF8
 from typing import Any

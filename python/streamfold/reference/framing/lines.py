@@ -1,7 +1,5 @@
 """NDJSON: one value a line."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from streamfold._json import loads, without_marks

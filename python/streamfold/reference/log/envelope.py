@@ -1,7 +1,5 @@
 """The parts of a line that wraps a response. `streamfold._envelopes` explains each."""
 
-from __future__ import annotations
-
 import json
 import re
 from typing import Any

@@ -1,7 +1,5 @@
 """What envelopes and prefixes say of responses. It is noted by offset, and put on each response as that comes out."""
 
-from __future__ import annotations
-
 from bisect import bisect_right
 from typing import Any, NamedTuple
 

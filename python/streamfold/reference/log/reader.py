@@ -1,7 +1,5 @@
 """Reads the responses of a log from bytes."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from streamfold._engine.captures import NoiseReader

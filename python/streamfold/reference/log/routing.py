@@ -16,8 +16,6 @@
     It is given up after `MAX_SILENCE` ends.
 """
 
-from __future__ import annotations
-
 from streamfold._engine.noise import Noise
 from streamfold._json import clean
 from streamfold.reference.formats.reading import Reading

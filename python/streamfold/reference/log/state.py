@@ -1,7 +1,5 @@
 """The open responses of a log, and how each comes to be given out."""
 
-from __future__ import annotations
-
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Which response of a log owns what names none: an error, a `[DONE]`, damage."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import islice, takewhile
 

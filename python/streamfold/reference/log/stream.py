@@ -1,7 +1,5 @@
 """The lines of one key: their bodies go to a log of their own, and the rest onto the responses that come out."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

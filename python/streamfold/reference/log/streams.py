@@ -1,7 +1,5 @@
 """Takes records out of their envelopes, and keeps the lines of each key apart."""
 
-from __future__ import annotations
-
 from collections import OrderedDict, deque
 from collections.abc import Iterable
 from functools import partial

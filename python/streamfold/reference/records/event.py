@@ -4,8 +4,6 @@ Data waits for the end of its event only if a name could change what it means. L
 so a name that is followed by more data is that data's.
 """
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

@@ -3,8 +3,6 @@
 It follows just enough grammar to notice soon that a document was torn and something else follows.
 """
 
-from __future__ import annotations
-
 import re
 
 from streamfold._json import MAX_DEPTH

@@ -4,8 +4,6 @@ A record is taken at its closing brace, whatever follows. All other text goes to
 says what it is and where reading resumes.
 """
 
-from __future__ import annotations
-
 import re
 from codecs import BOM_UTF8
 from typing import Any

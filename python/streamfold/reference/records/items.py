@@ -1,7 +1,5 @@
 """What `RecordFinder` finds, and who it tells."""
 
-from __future__ import annotations
-
 from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
 from streamfold._engine.noise import Noise

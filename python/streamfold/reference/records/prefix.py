@@ -3,8 +3,6 @@
 A prefix begins as log lines do and holds no quote or brace, so the remains of a record never pass for one.
 """
 
-from __future__ import annotations
-
 import re
 from typing import Literal
 

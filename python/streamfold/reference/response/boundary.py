@@ -8,8 +8,6 @@
 4. A chunk without a role, under a new id, goes on with a response that showed its role and has never repeated an id.
 """
 
-from __future__ import annotations
-
 from streamfold.reference import time
 from streamfold.reference.formats.rules import Dialect
 from streamfold.reference.records.items import Record

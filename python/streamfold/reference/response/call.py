@@ -1,7 +1,5 @@
 """One tool call, and whether its arguments are whole."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Literal
 

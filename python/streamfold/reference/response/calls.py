@@ -11,8 +11,6 @@
 7. Only calls that the client must run are offered: not the server's own, and not those that were taken back.
 """
 
-from __future__ import annotations
-
 import builtins
 from collections import deque
 from typing import Any

@@ -1,7 +1,5 @@
 """One of a response's answers: its texts, its calls, and what its unstreamed body needs."""
 
-from __future__ import annotations
-
 from collections import deque
 from typing import Any
 

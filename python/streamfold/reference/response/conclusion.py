@@ -20,8 +20,6 @@ What a whole end is depends on the format's `ends_by`:
 | | finish reasons with no content after them, unless the server always sends `[DONE]` |
 """
 
-from __future__ import annotations
-
 import json
 
 from streamfold._json import clean

@@ -1,7 +1,5 @@
 """Token counts and times, from whichever of them a server reports."""
 
-from __future__ import annotations
-
 import re
 
 from streamfold.reference.formats.value import first

@@ -1,7 +1,5 @@
 """The state of one response, and how a record changes it."""
 
-from __future__ import annotations
-
 import json
 from collections import deque
 from dataclasses import dataclass, field

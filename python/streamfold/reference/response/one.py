@@ -1,7 +1,5 @@
 """Input that should hold one response."""
 
-from __future__ import annotations
-
 import copy
 from collections import deque
 

@@ -1,7 +1,5 @@
 """What a response says, and how the operations of a reading change it."""
 
-from __future__ import annotations
-
 from collections import deque
 from dataclasses import dataclass, field
 from typing import Any

@@ -1,7 +1,5 @@
 """What went wrong, as a kind and a position. The wording is shared."""
 
-from __future__ import annotations
-
 from enum import IntEnum
 from typing import NamedTuple
 

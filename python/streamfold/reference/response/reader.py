@@ -1,7 +1,5 @@
 """Reads one response from bytes."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from streamfold._engine.decoder import Limits

@@ -4,8 +4,6 @@ The chunks are kept, to be folded again if not all can. Their times come from a 
 time alone splits nothing: chunks from before the request's window are another response's only if the count agrees.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from streamfold.reference import time

@@ -8,8 +8,6 @@ One that shows none has lost its start if
 3. it was split from another on grounds that may be wrong, and its counts and times do not vouch for it.
 """
 
-from __future__ import annotations
-
 from streamfold.reference.formats.rules import Dialect
 from streamfold.reference.response import window
 from streamfold.reference.response.choice import Choice

@@ -1,7 +1,5 @@
 """Whether the chunks before a last record are its own, by its counts and by when its request was being served."""
 
-from __future__ import annotations
-
 from streamfold.reference.response.fold import Fold
 
 TOKENS_AROUND_A_CALL = 48
