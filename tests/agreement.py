@@ -47,12 +47,15 @@ def _assembled(engine, chunks, deltas, **limits):
 
 
 def assert_records_agree(data, rng):
-    limits = {"max_record_bytes": rng.randint(1, 400)} if rng.random() < 0.2 else {}
+    """Returns the names of the readers that gave a value."""
+    limits, fruitful = {"max_record_bytes": rng.randint(1, 400)} if rng.random() < 0.2 else {}, set()
     for reader in ("iter_ndjson", "iter_sse", "iter_payloads"):
         expected = records(streamfold.reference, reader, data, **limits)
         assert records(streamfold, reader, data, **limits) == expected
         assert records(streamfold, reader, chunked(data, rng), **limits) == expected
         assert records(streamfold.reference, reader, chunked(data, rng), **limits) == expected
+        fruitful |= {reader for item in expected if isinstance(item, str)}
+    return fruitful
 
 
 def _built(response):
@@ -76,6 +79,7 @@ def _fields(responses):
 
 
 def assert_responses_agree(data, rng):
+    """Returns the names of the readers that gave something."""
     limits = {}
     if rng.random() < 0.15:
         limits = rng.choice([{"max_record_bytes": rng.randint(1, 600)}, {"max_response_bytes": rng.randint(1, 4000)}])
@@ -94,9 +98,11 @@ def assert_responses_agree(data, rng):
     assert _streamed(streamfold, data, check=check, **limits) == _streamed(
         streamfold.reference, data, check=check, **limits
     )
-    expected = _streamed(streamfold.reference, [data], check=check, **limits)
-    assert _streamed(streamfold, chunked(data, rng), check=check, **limits) == expected
+    streamed = _streamed(streamfold.reference, [data], check=check, **limits)
+    assert _streamed(streamfold, chunked(data, rng), check=check, **limits) == streamed
     expected = _assembled(streamfold.reference, [data], deltas, **limits)
     found = _assembled(streamfold, chunked(data, rng), deltas, **limits)
     # `feed` names an archive or a cassette only if the first chunk shows it.
     assert found[1].status != "complete" if refusal(data) else found == expected
+    results = {"iter_responses": log, "stream": streamed[0][1:], "Assembler": found[0]}
+    return {reader for reader, result in results.items() if result}

@@ -41,6 +41,8 @@ def test_a_snapshot_offers_no_call_that_the_end_does_not(data, expected):
         for index, call in enumerate(assembler.response.tool_calls):
             assert final[index].name.startswith(call.name)
             assert call.arguments in (None, final[index].arguments)
+    assembler.close()
+    assert assembler.response.tool_calls == final
 
 
 def chat(reason=None, **delta):
@@ -126,10 +128,12 @@ def test_a_fallback_takes_a_finished_call_back(sf):
 
 def test_a_snapshot_changes_nothing(sf):
     records = [chat(role="assistant"), piece(0, '{"a"'), piece(0, ":1}"), piece(1, ""), chat("tool_calls")]
-    watched, unwatched, snapshots = sf.Assembler(), sf.Assembler(), []
+    watched, unwatched, snapshots, deltas = sf.Assembler(), sf.Assembler(), [], []
     for record in records:
-        assert watched.feed(record) == unwatched.feed(record)
+        deltas += (fed := watched.feed(record))
+        assert fed == unwatched.feed(record)
         snapshots.append(watched.response)
+    assert "".join(delta.text for delta in deltas if delta.index == 0) == '{"a":1}'
     assert (watched.close(), watched.response) == (unwatched.close(), unwatched.response)
     assert (snapshots[1].status, snapshots[1].tool_calls) == ("in_progress", (ToolCall("c0", "f", '{"a"', None),))
 

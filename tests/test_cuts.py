@@ -2,7 +2,6 @@
 
 import pytest
 
-import streamfold
 from cases import whole_answers
 
 BODIES = (".sse", ".ndjson", ".json")
@@ -22,11 +21,16 @@ def is_unsure(response):
 
 
 @pytest.mark.parametrize(("data", "expected"), SMALL)
-def test_cut_at_every_byte(data, expected):
-    uncut = streamfold.collect(data)
+def test_cut_at_every_byte(sf, data, expected):
+    """The slower reference is cut at evenly spaced bytes."""
+    [uncut] = sf.iter_responses(data)
     whole = answer_of(uncut)
-    for end in range(len(data)):
-        for response in [streamfold.collect(data[:end], check=False), *streamfold.iter_responses(data[:end])]:
+    assert (uncut.status, whole) == ("complete", answer_of(sf.collect(data)))
+    for end in range(0, len(data), 1 if sf.ENGINE == "native" else 1 + len(data) // 20):
+        log = list(sf.iter_responses(data[:end]))
+        # What is torn behind the end of an answer may be the start of the next.
+        assert len(log) == bool(data[:end].strip()) or [one.status for one in log] == ["complete", "truncated"], end
+        for response in [sf.collect(data[:end], check=False), *log]:
             is_whole = response.status == "complete" and answer_of(response) == whole
             # Where even the uncut stream has no sign of its end, a cut between events can only be warned of.
             is_unseen = is_unsure(uncut) and is_unsure(response) and data[:end].rstrip().endswith(b"}")

@@ -256,8 +256,14 @@ def test_no_tear_leaves_a_wrong_answer_complete(seed, is_key_last):
         at = rng.randrange(1, len(line) - 1)
         return rng.choice([line[:at], line[:at] + b"\n", line[at:]]) if rng.random() < 0.01 else line
 
-    for response in streamfold.iter_responses(b"".join(map(torn, data.splitlines(keepends=True))), envelope=KEYED):
-        assert response.status != "complete" or truth[response.key] == ("complete", response.text)
+    # Far enough behind the last tear, a response is in no doubt.
+    later = b"{}\n" * 70 + lines(*answer("later"))
+    data = b"".join(map(torn, data.splitlines(keepends=True))) + b"\n" + later
+    responses = list(streamfold.iter_responses(data, envelope=KEYED))
+    complete = {response.key: response.text for response in responses if response.status == "complete"}
+    assert {response.key for response in responses} >= truth.keys()
+    assert complete.pop("later") == "Low tide."
+    assert {key: ("complete", text) for key, text in complete.items()}.items() <= truth.items()
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -272,4 +278,4 @@ def test_engines_agree_on_damaged_logs(seed):
             added = rng.choice([b"", b"\n", bytes(9), rng.choice(other)])
             data = data[:start] + added + data[start + rng.choice([0, 1, 30, 300]) :]
         envelope = fields and Envelope(**fields)
-        assert read(streamfold, data, envelope) == read(streamfold.reference, data, envelope), data
+        assert read(streamfold, data, envelope) == read(streamfold.reference, data, envelope) != [], data

@@ -48,7 +48,8 @@ def test_what_loses_nothing(sf, between, line_end):
 
 @pytest.mark.parametrize("end", [b"[DONE]", b"[DONE]\n\n", b"[DONE]\r\n"])
 def test_bare_done(sf, end):
-    assert "no_done_marker" not in [problem.kind for problem in sf.collect(START + REST + end).problems]
+    response = sf.collect(START + REST + end)
+    assert (response.text, "no_done_marker" in [problem.kind for problem in response.problems]) == ("Low tide.", False)
 
 
 @pytest.mark.parametrize("data", [b'{"note": 1, "message": "boom"}', b"boom"])
@@ -114,5 +115,6 @@ def test_folds_see_the_names_and_data_that_iter_sse_does(sf, seed):
     text = "".join(record["delta"]["text"] for name, record in events if name == "content_block_delta")
     expected = ("error" if events[-1][0] == "error" else "complete", text)
     for source in (data, chunked(data, rng)):
-        for response in (sf.collect(source, check=False), *sf.iter_responses(source)):
+        [logged] = sf.iter_responses(source)
+        for response in (sf.collect(source, check=False), logged):
             assert (response.status, response.text) == expected

@@ -2,6 +2,7 @@
 
 import asyncio
 import gzip
+import json
 import os
 import signal
 import sys
@@ -19,6 +20,7 @@ from streamfold import MalformedError, ServerError, StreamTimeoutError, Truncate
 BODY = capture("ollama-chat-korean.ndjson")
 LINES = BODY.splitlines(keepends=True)
 WHOLE = streamfold.collect(BODY)
+assert WHOLE.text
 START = LINES[:3]
 TEXT_SO_FAR = streamfold.collect(START, check=False).text
 FRAMINGS = pytest.mark.parametrize("framing", ["chunked", "length", "close"])
@@ -201,7 +203,7 @@ def test_records_from_an_http_response(caller):
         reader = caller.sf.iter_ndjson(response)
         return await _drain(reader) if caller.is_async else list(reader)
 
-    assert caller.run(read, Reply(in_pieces(BODY, 50))) == list(streamfold.iter_ndjson(BODY))
+    assert caller.run(read, Reply(in_pieces(BODY, 50))) == list(map(json.loads, BODY.splitlines()))
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="a pipe is checked only between chunks there")

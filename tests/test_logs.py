@@ -71,8 +71,12 @@ def test_concurrent_responses_are_told_apart_by_id(sf, name):
 def test_concurrent_responses_without_ids_are_never_glued_and_complete(sf, name):
     for seed in range(40):
         responses = written(name, 2, seed)
-        complete = [one for one in found(sf, inputs.interleaved(responses, 2, seed)) if one[0] == "complete"]
-        assert set(complete) <= set(truth(responses)), seed
+        before, after = written(name, 2, seed + 100)
+        first, *mixed, last = found(
+            sf, inputs.joined([before]) + inputs.interleaved(responses, 2, seed) + inputs.joined([after])
+        )
+        assert ([first, last], len(mixed) >= 2) == (truth([before, after]), True), seed
+        assert {one for one in mixed if one[0] == "complete"} <= set(truth(responses)), seed
 
 
 def test_a_delta_outside_its_block_shows_a_mix_although_an_opening_event_follows(sf):

@@ -70,7 +70,7 @@ def test_the_programs_own_lines_harm_no_response(sf, line, prefix):
 def test_a_repr_of_the_lines_is_not_read_as_the_lines(sf):
     lines = (START + REST + DONE).replace(b"Low", b"Low\\n").split(b"\n")
     responses = sf.iter_responses(b"".join(b"INFO:root:%r\n" % line for line in lines))
-    assert "complete" not in [response.status for response in responses]
+    assert {response.status for response in responses} == {"malformed"}
 
 
 def test_an_http_error_that_looks_like_a_log_line_keeps_its_words(sf):
@@ -95,6 +95,7 @@ def test_a_prefix_hides_no_torn_line(sf, prefix, line_end):
     tails = [prefix + line[start:] for start in range(len(prefix + b"data: {"), len(line) - 1)]
     for torn in heads + tails:
         statuses = [response.status for response in sf.iter_responses(first + torn + b"".join(rest))]
+        assert "malformed" in statuses, torn
         assert "complete" not in statuses, torn
 
 

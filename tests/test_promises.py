@@ -15,11 +15,10 @@ STEPS = (-86_400, -3600, -61, -2, -0.05, 0.05, 2, 61, 3600, 86_400)
 """Seconds by which a wall clock jumps: from a correction by NTP to a wrong date."""
 
 
-def some_answers(sf, seed, mean_tokens, fewest_tokens=2):
-    long_enough = (
-        answer for answer in answers.answers(random.Random(seed), mean_tokens) if answer.tokens >= fewest_tokens
-    )
-    return list(islice(long_enough, 20 if sf.ENGINE == "native" else 1))
+def some_answers(sf, seed, mean_tokens, fewest_tokens=2, is_wanted=lambda answer: True):
+    wanted = filter(is_wanted, answers.answers(random.Random(seed), mean_tokens))
+    long_enough = (answer for answer in wanted if answer.tokens >= fewest_tokens)
+    return list(islice(long_enough, 20 if sf.ENGINE == "native" else 2))
 
 
 def chunks_of(name, answer):
@@ -35,8 +34,13 @@ def test_the_last_tenth_of_a_long_stream_is_never_complete_with_less_than_the_an
     for answer in some_answers(sf, 1, mean_tokens=100, fewest_tokens=300):
         chunks = chunks_of(name, answer)
         data, whole = b"".join(chunks), answer_in(sf.collect(chunks))
+        assert (whole[:2], list(map(answer_in, sf.iter_responses(data)))) == (
+            ("complete", "".join(answer.text)),
+            [whole],
+        )
         for tail in (b"".join(chunks[len(chunks) * 9 // 10 :]), data[len(data) * 9 // 10 :]):
-            for response in [sf.collect(tail, check=False), *sf.iter_responses(tail)]:
+            first, *others = sf.iter_responses(tail)
+            for response in (sf.collect(tail, check=False), first, *others):
                 # Only Responses says all of the answer again in its last record.
                 is_restated = name == "openai-responses" and answer_in(response) == whole
                 # A chat stream whose thinking is all lost looks like one that hides it, and can only be warned of.
@@ -56,14 +60,21 @@ def stepped(chunks, first, seconds):
     return [*chunks[:first], *map(later, chunks[first:])]
 
 
-@pytest.mark.parametrize(
-    "name", ["ollama-chat", "ollama-generate", "openai-chat", "openai-completions", "openai-responses"]
+HIDDEN_TOKENS = pytest.mark.xfail(
+    strict=True, reason="a call hides tokens from Ollama's count, so its stream can look like a cut one and a whole one"
 )
-def test_a_whole_response_stays_whole_under_a_step_of_the_clock(sf, name):
-    rng, some = random.Random(2), some_answers(sf, 2, mean_tokens=30)
-    if name == "ollama-chat":
-        # A call hides tokens from the count, so its stream can look like a cut one and then a whole one.
-        some = [replace(answer, arguments=[]) for answer in some]
+
+
+@pytest.mark.parametrize(
+    ("name", "has_calls"),
+    [
+        ("ollama-chat", False),
+        pytest.param("ollama-chat", True, marks=HIDDEN_TOKENS),
+        *product(["ollama-generate", "openai-chat", "openai-completions", "openai-responses"], [False, True]),
+    ],
+)
+def test_a_whole_response_stays_whole_under_a_step_of_the_clock(sf, name, has_calls):
+    rng, some = random.Random(2), some_answers(sf, 2, 30, is_wanted=lambda answer: bool(answer.arguments) == has_calls)
     for answer, seconds in product(some, STEPS):
         before, chunks, after = (
             chunks_of(name, replace(answer, started_ns=answer.started_ns + shift * 10**9)) for shift in (-300, 0, 300)

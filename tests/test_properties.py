@@ -72,5 +72,5 @@ def test_damage_after_a_layout_has_been_learnt(sf, taught, place, removed, added
 @pytest.mark.parametrize("check", [agreement.assert_records_agree, agreement.assert_responses_agree])
 def test_engines_agree_on_damaged_streams(check, seed):
     rng = random.Random(seed)
-    for _ in range(40):
-        check(mutations.mutant(rng), rng)
+    fruitful = [check(mutations.mutant(rng), rng) for _ in range(40)]
+    assert len(set().union(*fruitful)) == 3

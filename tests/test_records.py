@@ -219,6 +219,7 @@ def test_a_cycle_through_a_record_is_collected(sf):
             self.reader = sf.iter_ndjson(b'{"a":{"b":1}}\n' * 100)
             for record in self.reader:
                 record["a"]["job"] = self
+            assert record["a"]["b"] == 1
             return weakref.ref(self)
 
     job = Job().run()

@@ -68,6 +68,7 @@ def test_a_resaved_stream_gives_the_clean_result(sf, name, resave):
 def test_a_pretty_printed_body(sf):
     body = capture("ollama-v1chat-tool-nostream.json")
     assert sf.collect(json.dumps(json.loads(body), indent=2).encode()).choices == sf.collect(body).choices
+    assert sf.collect(body).tool_calls
 
 
 def test_speeds_count_only_uncached_prompt_tokens(sf):
@@ -145,6 +146,7 @@ def test_a_request_header_is_never_quoted(sf, data, case):
     data = data.replace(b"\n> ", b"\n> Authorization: Bearer sk-SECRET\r\n> ", 1)
     for variant in (data, data.replace(b"> Auth", b"Auth"), data[: data.index(b"SECRET") + 6], b'{"a":' + data):
         assert "SECRET" not in repr([response.to_dict() for response in sf.iter_responses(variant)])
+    assert any(response.text for response in sf.iter_responses(data))
 
 
 def test_half_a_surrogate_pair_is_sent_before_a_fault_raises(sf):
@@ -157,6 +159,7 @@ def test_half_a_surrogate_pair_is_sent_before_a_fault_raises(sf):
 def test_an_empty_response_has_one_position_however_it_is_cut(sf):
     data = b"data: [DONE]\r\n\r\n"
     assert sf.collect([data], check=False) == sf.collect(in_pieces(data, 1), check=False)
+    assert [problem.kind for problem in sf.collect(data, check=False).problems] == ["empty_input"]
 
 
 @pytest.mark.parametrize(

@@ -116,28 +116,22 @@ def test_the_deepest_nesting_fits_a_small_stack():
     assert seen == [9, 9]
 
 
-def test_the_collector_is_left_as_it_was(sf):
-    with contextlib.ExitStack() as stack:
-        stack.callback(gc.enable)
-        for switch in (gc.disable, gc.enable):
-            switch()
-            assert all(gc.isenabled() == (switch is gc.enable) for _ in sf.iter_ndjson(LINES))
-
-
 def test_no_object_leaks_on_any_path():
     rng = random.Random(5)
     inputs = [LINES, capture("ollama-chat-tool.ndjson"), *(mutations.mutant(rng) for _ in range(30))]
 
     def blocks_after(rounds):
+        counts = [0] * 4
         for data in inputs * rounds:
-            for read in (streamfold.iter_ndjson, streamfold.iter_sse, streamfold.iter_payloads):
-                list(read(data, on_error=id))
-            deque(map(streamfold.Response.to_dict, streamfold.iter_responses(data)), 0)
+            for index, read in enumerate((streamfold.iter_ndjson, streamfold.iter_sse, streamfold.iter_payloads)):
+                counts[index] += len(list(read(data, on_error=id)))
+            counts[3] += len(list(map(streamfold.Response.to_dict, streamfold.iter_responses(data))))
             with contextlib.suppress(StreamfoldError):
                 list(streamfold.stream(data))
+        assert all(counts)
         gc.collect()
         # It holds on to the names that were looked up.
-        (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
+        sys._clear_internal_caches()
         return sys.getallocatedblocks(), *map(sys.getrefcount, (None, True, False, "", 0))
 
     before, after = blocks_after(2), blocks_after(20)

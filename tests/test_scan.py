@@ -25,13 +25,18 @@ from test_logs import as_ollama_v1, cuts_apart, written
 pyarrow = pytest.importorskip("pyarrow")
 
 
+def by_place(rows):
+    return sorted(rows, key=lambda row: (row["path"], row["byte_offset"] or 0, row["status"], row["text"]))
+
+
 def rows_of(table):
-    return sorted(pyarrow.table(table).to_pylist(), key=lambda row: (row["path"], row["byte_offset"] or 0, repr(row)))
+    return by_place(pyarrow.table(table).to_pylist())
 
 
 def in_order(path):
-    rows = [row_of(str(path), response) for response in streamfold.iter_responses(path)]
-    return sorted(rows, key=lambda row: row["byte_offset"])
+    rows = by_place(row_of(str(path), response) for response in streamfold.iter_responses(path))
+    assert rows
+    return rows
 
 
 @pytest.fixture
@@ -52,6 +57,7 @@ def test_both_engines_give_the_same_table():
     assert native.schema == reference.schema
     assert native.column_names == list(COLUMNS)
     assert rows_of(native) == rows_of(reference)
+    assert len(native) > 100
 
 
 def test_every_consumer_takes_it_more_than_once(sf, log):
@@ -139,7 +145,7 @@ def test_rows_do_not_depend_on_the_threads(make, tmp_path):
     path = tmp_path / "log"
     for seed in range(2):
         path.write_bytes(make(seed))
-        assert rows_of(streamfold.scan(path, threads=3)) == rows_of(streamfold.scan(path, threads=1))
+        assert rows_of(streamfold.scan(path, threads=3)) == rows_of(streamfold.scan(path, threads=1)) == in_order(path)
 
 
 @pytest.mark.usefixtures("small_steps")

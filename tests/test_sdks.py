@@ -188,6 +188,7 @@ def test_an_http_error_of_a_request_that_reading_sends(caller):
 def test_the_bytes_are_read_and_the_connection_is_reused(caller):
     response = caller.collect(*[Reply(caller.steps())] * 2)
     assert (response.byte_offset, response.last_record) == (caller.whole.byte_offset, caller.whole.last_record)
+    assert response.text
     assert caller.server.connections == 1
 
 
@@ -229,7 +230,8 @@ def test_objects_from_any_iterable(sf, caller):
     assembler = sf.Assembler()
     deltas = [delta for item in objects for delta in assembler.feed(item)] + assembler.close()
     assert "".join(delta.text for delta in deltas if delta.kind == "text") == caller.whole.text
-    for response in (sf.collect(objects), *sf.iter_responses(objects), assembler.response):
+    [logged] = sf.iter_responses(objects)
+    for response in (sf.collect(objects), logged, assembler.response):
         assert essence(response) == essence(caller.whole)
     assert sf.collect(objects[:CUT_AFTER], check=False).status == "truncated"
 
@@ -334,6 +336,7 @@ def test_a_whole_body_from_an_sdk(server):
     server.replies += [Reply([body], "length", headers=[("Content-Type", "application/json")])] * 2
     for api in (client.chat.completions, client.chat.completions.with_raw_response):
         assert essence(streamfold.collect(api.create(model="m", messages=HELLO))) == essence(streamfold.collect(body))
+    assert streamfold.collect(body).tool_calls
     with pytest.raises(TypeError, match="not OpenAI"):
         streamfold.collect(client)
     assert not client.is_closed()

@@ -378,7 +378,8 @@ def test_dicts(sf):
 @pytest.mark.parametrize("name", ["ollama-v1chat-stop.sse", "llamacpp-v1chat-tool.sse"])
 def test_dicts_need_no_done_marker(sf, name):
     whole, records = sf.collect(capture(name)), list(sf.iter_payloads(capture(name)))
-    for response in (sf.collect(records), *sf.iter_responses(records)):
+    [logged] = sf.iter_responses(records)
+    for response in (sf.collect(records), logged):
         assert (response.status, response.text, response.tool_calls) == ("complete", whole.text, whole.tool_calls)
         assert "no_done_marker" not in [problem.kind for problem in response.problems]
     for count in (1, 3):

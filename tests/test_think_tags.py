@@ -52,7 +52,8 @@ def test_every_entry_point(sf, sent, thinking, text):
     fed = [delta for chunk in chunks for delta in assembler.feed(chunk)] + assembler.close()
     assert joined(fed) == joined(sf.stream(chunks, think_tags=True)) == asyncio.run(read()) == (thinking, text)
     responses = [sf.collect(chunks, think_tags=True), asyncio.run(sf.acollect(arriving(), think_tags=True))]
-    for response in (*responses, assembler.response, *sf.iter_responses(chunks, think_tags=True)):
+    [logged] = sf.iter_responses(chunks, think_tags=True)
+    for response in (*responses, assembler.response, logged):
         assert (response.thinking, response.text) == (thinking, text)
         assert (response.choices[0].text, response.to_dict()["thinking"]) == (text, thinking)
     assert sf.collect(chunks).text == sent

@@ -57,11 +57,17 @@ def diagnose(fragment: bytes, failing: bool) -> Noise:
         return _diagnose_text(piece)
 
     kind, detail = _json.explain(value)
-    clues = [text_of(match[1]) if match else "" for match in (_ID.search(value), _TIME.search(value))]
+    clues = [_outer_field(pattern, value) for pattern in (_ID, _TIME)]
     if kind != "too_deep" and _json.depths(value)[-1] > 0:
         kind, detail = ("lost_bytes", "") if is_glued else (kind, detail)
         return Noise("glued" if is_glued else "torn", length, kind, detail, _body(piece), *clues)
     return Noise("corrupt", length, kind, detail, _body(value).strip('"'), *clues)
+
+
+def _outer_field(pattern: re.Pattern[bytes], record: bytes) -> str:
+    """A field of the record itself or of its `message`. llama.cpp writes a tool call's `id` before the response's."""
+    matches = islice(pattern.finditer(record), _MAX_CANDIDATES)
+    return next((text_of(match[1]) for match in matches if _json.depths(record[: match.start()])[-1] <= 2), "")
 
 
 def _diagnose_text(piece: bytes) -> Noise:
