@@ -6,7 +6,7 @@ from functools import partial
 import streamfold
 import streamfold.reference
 from streamfold import StreamfoldError
-from streamfold._io.files import refusal
+from streamfold._io.decoding import refusal
 
 
 def chunked(data, rng):

@@ -1,6 +1,7 @@
 """A long read of input that never waits still answers to cancellation and to signals."""
 
 import asyncio
+import gc
 import signal
 import sys
 from collections import deque
@@ -48,6 +49,7 @@ def test_a_cancellation_reaches_async_for_under_trio(sf, large):
 @pytest.mark.skipif(sys.platform == "win32", reason="it has no interval timer")
 def test_a_signal_stops_a_loop_that_runs_no_bytecode_and_no_record_is_lost():
     reader, records = streamfold.iter_ndjson(LINE * LINES, fields=["a.0"]), deque()
+    gc.collect()  # a finalizer that ran during the read would swallow the signal
     previous = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):  # noqa: PT012

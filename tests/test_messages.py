@@ -53,7 +53,7 @@ def test_the_sdk_accepts_what_is_left_of_a_cut_stream(data, expected):
             # A signature may name a call that is left out.
             if call.id and "reasoning_details" not in sent:
                 assert (json.dumps(call.id) in sent) == (call.arguments is not None)
-    assert streamfold.collect(data[: ends[-1]], check=False).to_messages(partial=True)
+    assert streamfold.collect(data[: ends[-1]], check=False).format == expected["format"]
 
 
 def chat(*deltas, reason="tool_calls"):

@@ -15,8 +15,8 @@ import mutations
 import streamfold
 from benchmarks import inputs, wire
 from cases import CAPTURES, TESTS, capture
-from streamfold._io.rotation import logs_of
-from streamfold._tables import logs, split
+from streamfold._files.rotation import logs_of
+from streamfold._tables import cuts, responses
 from streamfold._tables.columns import COLUMNS, row_of
 from test_envelopes import KEYED, answer, lines
 from test_finder import DONE, REST, START
@@ -48,8 +48,8 @@ def log(tmp_path):
 
 @pytest.fixture
 def small_steps(monkeypatch):
-    monkeypatch.setattr(logs, "STEP_BYTES", 50_000)
-    monkeypatch.setattr(logs, "MIN_STEP_BYTES", 50_000)
+    monkeypatch.setattr(responses, "STEP_BYTES", 50_000)
+    monkeypatch.setattr(responses, "MIN_STEP_BYTES", 50_000)
 
 
 def test_both_engines_give_the_same_table():
@@ -151,8 +151,8 @@ def test_rows_do_not_depend_on_the_threads(make, tmp_path):
 @pytest.mark.usefixtures("small_steps")
 def test_most_cuts_hold_in_a_damaged_log(log, monkeypatch):
     redone = []
-    read_on = split.Segment.read_on
-    monkeypatch.setattr(split.Segment, "read_on", lambda self, mark: (redone.append(mark), read_on(self, mark)))
+    read_on = cuts.Segment.read_on
+    monkeypatch.setattr(cuts.Segment, "read_on", lambda self, mark: (redone.append(mark), read_on(self, mark)))
     assert [row["text"] for row in rows_of(streamfold.scan(log, threads=2))] == [row["text"] for row in in_order(log)]
     assert len(redone) < log.stat().st_size / 50_000 / 4
 
@@ -187,8 +187,8 @@ def test_no_worker_outlives_python():
     program = """
 import atexit, threading, time
 atexit.register(lambda: print(threading.active_count()))
-from streamfold._tables import workers
-results = workers.ahead([lambda: time.sleep(0.02)] * 20, 3)
+from streamfold._files import scheduler
+results = scheduler.in_order([(map(time.sleep, [0.02]) for _ in range(20))], 3, lambda result: 0)
 next(results)
 """
     assert subprocess.check_output([sys.executable, "-c", program], timeout=60).strip() == b"1"

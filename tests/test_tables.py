@@ -13,7 +13,8 @@ import pytest
 
 import streamfold
 from streamfold import LimitError, MalformedError, TruncatedError
-from streamfold._tables import lines, schema, stretches
+from streamfold._files.file import File
+from streamfold._tables import passes, schema
 
 pa = pytest.importorskip("pyarrow")
 from tables import changing_log, column_of, loaded, picked, places  # noqa: E402
@@ -24,8 +25,8 @@ PATHS = [("a",), ("b", "a"), ("a", "0"), ("c", "1", "b"), ("a.b",), ("é", "c")]
 
 @pytest.fixture
 def small_steps(monkeypatch):
-    monkeypatch.setattr(lines, "STEP_BYTES", 1500)
-    monkeypatch.setattr(stretches, "BLOCK_BYTES", 700)
+    monkeypatch.setattr(passes, "STEP_BYTES", 1500)
+    monkeypatch.setattr(File, "chunk_bytes", 700)
 
 
 @pytest.fixture
@@ -68,8 +69,8 @@ def test_tuples_are_those_of_json_loads(sf, seed):
 @pytest.mark.parametrize("seed", range(60))
 def test_tables_are_those_of_json_loads(sf, log, monkeypatch, seed):
     rng = random.Random(seed)
-    monkeypatch.setattr(lines, "STEP_BYTES", rng.choice([300, 4000, 10**6]))
-    monkeypatch.setattr(stretches, "BLOCK_BYTES", rng.choice([50, 2000, 10**6]))
+    monkeypatch.setattr(passes, "STEP_BYTES", rng.choice([300, 4000, 10**6]))
+    monkeypatch.setattr(File, "chunk_bytes", rng.choice([50, 2000, 10**6]))
     path, threads = log(data := changing_log(rng)), 1 + seed % 3
 
     (records, bad), errors = loaded(data, lambda record: isinstance(record, dict)), []
@@ -208,7 +209,7 @@ def test_a_bad_line_raises_at_each_read_after_the_rows_before_it(sf, log):
 @pytest.mark.usefixtures("small_steps")
 @pytest.mark.parametrize("threads", [1, 3])
 def test_files_come_in_order_with_their_own_line_numbers(sf, log, tmp_path, monkeypatch, threads):
-    monkeypatch.setattr(lines, "MAX_PIECE_BYTES", 2000)
+    monkeypatch.setattr(passes, "MAX_PIECE_BYTES", 2000)
     parts = [b"".join(b'{"n":%d}\n' % n for n in range(start, start + 900)) + b"x\n" for start in range(0, 3600, 900)]
     log(b"\xef\xbb\xbf" + parts[0], name="a")
     log(gzip.compress(parts[1]), name="b.gz")
@@ -284,6 +285,6 @@ def test_other_libraries_take_the_table_as_it_is(sf, log, tmp_path, library):
 def test_a_table_may_be_left_early(log, query):
     pytest.importorskip(query.split()[1].rstrip(";"))
     path = log(b'{"a":1}\n' * 300_000)
-    setup = "import sys, pyarrow, streamfold, streamfold._tables.lines as lines; lines.STEP_BYTES = 999"
+    setup = "import sys, pyarrow, streamfold, streamfold._tables.passes as lines; lines.STEP_BYTES = 999"
     code = f"{setup}; table = streamfold.scan_ndjson(sys.argv[1], ['a'], {{'a': 'int'}}); {query}"
     assert {subprocess.run([sys.executable, "-c", code, path], timeout=60).returncode for _ in range(3)} == {0}

@@ -20,7 +20,7 @@ use pyo3::prelude::*;
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::arrow::stream::{batch_schema, batch_stream, export_schema, export_stream};
+    use super::arrow::stream::{batch_schema, batch_stream};
     #[pymodule_export]
     use super::arrow::values::batch_values;
     #[pymodule_export]

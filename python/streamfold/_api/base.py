@@ -1,27 +1,12 @@
 """How the public functions and classes are bound to an engine."""
 
-import importlib
-from types import ModuleType
-from typing import Any, ClassVar, cast
+from typing import ClassVar
 
 from streamfold._engine import Engine
 from streamfold._engine.decoder import Decoder
-from streamfold._io.files import as_bytes, refusal
+from streamfold._io.decoding import as_bytes, refusal
 from streamfold._io.kinds import Chunk
 from streamfold._io.objects import as_chunk
-
-
-class Bound:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # An engine is a module, which cannot be pickled; its name can.
-        return _bind, (type(self), cast(ModuleType, self._engine).__name__)
-
-
-def _bind(kind: type[Bound], engine: str) -> Bound:
-    return kind(cast(Engine, importlib.import_module(engine)))
 
 
 class Feeder[T]:

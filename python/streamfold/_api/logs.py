@@ -2,15 +2,17 @@
 
 from collections.abc import Iterable
 
-from streamfold._api.base import Bound, Feeder
+from streamfold._api.base import Feeder
 from streamfold._api.readers import Reader
+from streamfold._engine import Bound
 from streamfold._engine.decoder import MAX_RECORD_BYTES, MAX_RESPONSE_BYTES, limits
 from streamfold._envelopes import Envelope
+from streamfold._files.find import Paths
 from streamfold._io.kinds import ReplySource
-from streamfold._io.paths import Paths
 from streamfold._io.sources import Source
 from streamfold._response import Response
-from streamfold._tables.scan import Scan
+from streamfold._tables.columns import columns_named
+from streamfold._tables.responses import LogReading, Scan
 
 
 class LogApi(Bound):
@@ -51,7 +53,8 @@ class LogApi(Bound):
         the columns to build. `threads` defaults to every core; it changes the rows' order, never the rows.
         `envelope` is as for `iter_responses`. The files of a rotated log are read as one.
         """
-        return Scan(self._engine, paths, columns, threads, limits(max_record_bytes, max_response_bytes), envelope)
+        both = limits(max_record_bytes, max_response_bytes)
+        return Scan(LogReading(self._engine, both, envelope, columns_named(columns)), paths, threads)
 
 
 class LogAssembler(Feeder[Response]):

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from streamfold._engine.decoder import Decoder
 from streamfold._errors import StreamfoldError
-from streamfold._io.files import refusal
+from streamfold._io.decoding import refusal
 from streamfold._io.sources import Source
 from streamfold._response import Response
 from streamfold._types import Delta

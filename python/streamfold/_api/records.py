@@ -2,19 +2,20 @@
 
 import os
 from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
-from streamfold._api.base import Bound, Feeder
+from streamfold._api.base import Feeder
 from streamfold._api.readers import Reader
-from streamfold._engine import Engine
+from streamfold._engine import Bound, Engine
 from streamfold._engine.decoder import MAX_RECORD_BYTES, Decoder, limits
 from streamfold._engine.records import OnError, OnFault, record_error
 from streamfold._fields import Field, paths_of
+from streamfold._files.find import Paths, logs_in
 from streamfold._io.kinds import ByteSource
-from streamfold._io.paths import Paths
 from streamfold._io.sources import Source
-from streamfold._tables.records import RecordTable
-from streamfold._tables.schema import Types
+from streamfold._tables.ndjson import RecordTable
+from streamfold._tables.schema import Types, request_for
 from streamfold._types import Event
 
 
@@ -101,12 +102,8 @@ class RecordsApi(Bound):
         `bool`, `timestamp` or `json`. The other columns' types are inferred from every record, during this call.
         Reading the table raises at a bad line; with `on_error`, that function gets the error and reading goes on.
         """
-        from streamfold._io.paths import files_in
-        from streamfold._tables.schema import request_for
-        from streamfold._tables.stretches import local_file
-
         request, limit = request_for(columns, types), limits(max_record_bytes)[0]
-        return RecordTable(self._engine, map(local_file, files_in(paths)), request, threads, limit, on_error)
+        return RecordTable(self._engine, chain(*logs_in(paths)), request, threads, limit, on_error)
 
     def _records(
         self, framing: str, source: Any, fields: Iterable[Field] | None, max_record_bytes: int, on_error: OnError | None

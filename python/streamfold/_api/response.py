@@ -1,7 +1,8 @@
 """One model response, whole or as deltas."""
 
-from streamfold._api.base import Bound, Feeder
+from streamfold._api.base import Feeder
 from streamfold._api.readers import Stream, finish
+from streamfold._engine import Bound
 from streamfold._engine.decoder import MAX_RECORD_BYTES, MAX_RESPONSE_BYTES, Decoder, Limits, limits
 from streamfold._io.kinds import ReplySource
 from streamfold._io.sources import Source

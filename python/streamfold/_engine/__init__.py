@@ -1,6 +1,8 @@
 """What shared code asks of an engine. `_native` and `reference.engine` both offer it."""
 
-from typing import Protocol
+import importlib
+from types import ModuleType
+from typing import Any, Protocol, cast
 
 from streamfold._engine.decoder import Decoder, Limits
 from streamfold._engine.logs import LogEngine
@@ -19,3 +21,16 @@ class Engine(RecordEngine, LogEngine, Protocol):
         /,
     ) -> Decoder:
         """A decoder of one response, which gives its deltas."""
+
+
+class Bound:
+    """What works through an engine. That is a module, which cannot be pickled; its name can."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_engine": cast(ModuleType, self._engine).__name__}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _engine=importlib.import_module(state["_engine"]))

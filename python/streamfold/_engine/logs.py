@@ -1,6 +1,6 @@
 """What an engine offers for logs of responses."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, Protocol
 
 from streamfold._engine.decoder import Decoder, Limits
@@ -8,7 +8,7 @@ from streamfold._engine.noise import Noise
 from streamfold._envelopes import Envelope
 from streamfold._response import Response
 
-Table = tuple[list[str], dict[str, tuple[str, str]]]
+Columns = tuple[list[str], dict[str, tuple[str, str]]]
 """The columns to build, and the severity and the message of each kind of problem."""
 
 
@@ -25,14 +25,14 @@ class Rows(Protocol):
     def move_down(self, lines: int, /) -> None:
         """Renumber their lines, now that it is known how many came before their part."""
 
-    def build(self, path: str, table: Table, /) -> None:
+    def build(self, path: str, columns: Columns, /) -> None:
         """Do the work of `batch` now, in this thread. Only that and `move_down` may follow."""
 
-    def batch(self, path: str, table: Table, /) -> Any: ...
+    def batch(self, path: str, columns: Columns, /) -> Any: ...
 
 
 class LogPart(Protocol):
-    """Reads a log from some offset on, counting lines from there. `_tables/split.py` explains how it is cut."""
+    """Reads a log from some offset on, counting lines from there. `_tables/cuts.py` explains how it is cut."""
 
     def feed(self, block: bytes, /) -> None: ...
 
@@ -54,11 +54,6 @@ class LogPart(Protocol):
 class LogEngine(Protocol):
     @property
     def LogPart(self) -> Callable[[Limits, int, Envelope | None], LogPart]: ...
-
-    def export_schema(self, table: Table, /) -> object:
-        """A capsule of the Arrow C interface, as is the result of `export_stream`."""
-
-    def export_stream(self, table: Table, batches: Iterator[Any], /) -> object: ...
 
     def log(self, limits: Limits, envelope: Envelope | None = None, /) -> Decoder:
         """A decoder of responses."""

@@ -10,7 +10,7 @@ from typing import Any
 
 from streamfold._engine.noise import Noise
 from streamfold._io.body import Body
-from streamfold._io.files import BLOCK_BYTES, DecodingError
+from streamfold._io.decoding import BLOCK_BYTES, DecodingError
 
 _PIPE_BYTES = 64 * 1024
 

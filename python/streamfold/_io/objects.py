@@ -7,7 +7,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from streamfold._io.files import as_bytes
+from streamfold._io.decoding import as_bytes
 
 _HTTP_DETAILS = frozenset(("ResponseMetadata", "sdkHttpResponse", "sdk_http_response"))
 """Where boto3 and google-genai keep the HTTP headers, which are no part of a record."""

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Iterator, Mapping
 from functools import partial
 from typing import Any
 
-from streamfold._io import files, http
+from streamfold._io import decoding, http
 from streamfold._io.body import Body
 from streamfold._io.lineage import is_a
 
@@ -44,7 +44,7 @@ def _entered(manager: Any) -> Body | None:
         try:
             stream = stack.enter_context(manager)
         except Exception as error:
-            return Body(files.failing(error))
+            return Body(decoding.failing(error))
         body = _beneath(stream)
         return body and body._replace(close=stack.pop_all().close)
 

@@ -8,7 +8,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from streamfold._engine.noise import Noise
-from streamfold._io import files, local, opening
+from streamfold._io import decoding, local, opening
 from streamfold._io.body import Body
 from streamfold._io.objects import as_chunk
 
@@ -20,7 +20,7 @@ _STORED = Body(is_stored=True)
 
 
 def interruption_for(error: BaseException) -> Noise:
-    if isinstance(error, files.DecodingError):
+    if isinstance(error, decoding.DecodingError):
         noise: Noise = error.args[0]
         return noise
     detail = f"{type(error).__name__}: {error}".removesuffix(": ")
@@ -43,12 +43,12 @@ class Source:
 
     def __init__(self, source: Any, timeout: float | None = None, objects: bool = False) -> None:
         self._timeout, self._takes_objects = timeout, objects
-        self.as_bytes: Callable[[Any], bytes] = as_chunk if objects else files.as_bytes
+        self.as_bytes: Callable[[Any], bytes] = as_chunk if objects else decoding.as_bytes
         if timeout is not None:
             if not timeout > 0:
                 raise ValueError(f"timeout must be above zero, not {timeout!r}")
             self._deadline = time.monotonic() + min(timeout, 1e9)
-        if type(source) is bytes and files.is_plain(source):
+        if type(source) is bytes and decoding.is_plain(source):
             self._content = source
         else:
             self.body = opening.body_of(source)
@@ -74,7 +74,9 @@ class Source:
     def _guarded(self, source: Iterable[Any]) -> Iterator[bytes | Noise | None]:
         as_bytes, has_begun = self.as_bytes, False
         try:
-            chunks = files.decoded(source, as_bytes) if self._deadline is None else self._timed(source, self._deadline)
+            chunks = (
+                decoding.decoded(source, as_bytes) if self._deadline is None else self._timed(source, self._deadline)
+            )
             if start := next(chunks, b""):
                 has_begun = True
                 yield start
@@ -102,13 +104,13 @@ class Source:
         elif self.body.pipe and sys.platform != "win32":
             chunks = deadlines.from_pipe(*self.body.pipe, deadline)
         # Checked twice: a compressed stream may give much for one chunk, or nothing for many.
-        return deadlines.checked(files.decoded(deadlines.checked(chunks, deadline), self.as_bytes), deadline)
+        return deadlines.checked(decoding.decoded(deadlines.checked(chunks, deadline), self.as_bytes), deadline)
 
     def ending(self, error: BaseException, has_begun: bool) -> list[bytes | Noise | None]:
         """What ends the input, now that reading it has raised `error`. One that is not the source's is raised again."""
         from streamfold._io import failures
 
-        is_undecodable = isinstance(error, files.DecodingError)
+        is_undecodable = isinstance(error, decoding.DecodingError)
         self.cause = error.__cause__ if is_undecodable else error
         fault = failures.underlying(error)
         if is_undecodable or self._is_closed or failures.is_cut(fault):

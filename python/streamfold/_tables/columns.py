@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
-from streamfold._engine.logs import Table
+from streamfold._engine.logs import Columns
 from streamfold._problems import KINDS
 from streamfold._response import Response
 from streamfold._types import Timings, Usage
@@ -33,7 +33,7 @@ COLUMNS: dict[str, type | dict[str, type]] = {
 """Each with its type; a dict stands for a list of structs."""
 
 
-def table_of(columns: Iterable[str] | None) -> Table:
+def columns_named(columns: Iterable[str] | None) -> Columns:
     names = list(COLUMNS) if columns is None else [columns] if isinstance(columns, str) else list(columns)
     if unknown := [name for name in names if name not in COLUMNS]:
         raise ValueError(f"there is no column {unknown[0]!r}; choose from: {', '.join(COLUMNS)}")

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from streamfold._tables.logs import FileRows
+from streamfold._files.find import Log
+from streamfold._tables.responses import FileRows
 from streamfold.cli.contents import Contents, log_names
 from streamfold.cli.grouping import Grouping
 from streamfold.cli.selection import Selection
@@ -55,15 +56,15 @@ class _Tallies(dict[str | None, Tally]):
         return self[name]
 
 
-def take_census(paths: list[str], pieces: Iterable[FileRows], grouping: Grouping, selection: Selection) -> Census:
-    tallies, log_of = _Tallies(grouping), log_names(paths)
+def take_census(inputs: list[Log], results: Iterable[FileRows], grouping: Grouping, selection: Selection) -> Census:
+    tallies, log_of = _Tallies(grouping), log_names(inputs)
     logs = {log: Contents() for log in log_of.values()}
     # Responses without a format count only if their log turns out to hold a model's, so they wait here.
     waiting = Counter[tuple[str, Tally, str, frozenset[str]]]()
     name_of, takes_all = grouping.name_of, selection.takes_all
-    for piece in pieces:
-        path, contents = piece.path, logs[log_of[piece.path]]
-        for response in piece.rows.responses():
+    for result in results:
+        path, contents = result.path, logs[log_of[result.path]]
+        for response in result.rows.responses():
             if not contents.has_format:
                 contents.add(response)
             if not (takes_all or selection.takes(path, response)):

@@ -6,19 +6,19 @@ from argparse import ArgumentParser, Namespace
 from codecs import BOM_UTF8
 from collections import deque
 from collections.abc import Iterator
-from contextlib import nullcontext, suppress
-from itertools import tee
+from contextlib import suppress
+from itertools import chain
 
 import streamfold
 from streamfold._engine.decoder import MAX_RECORD_BYTES
 from streamfold._engine.records import OnError, opens_document
 from streamfold._errors import StreamfoldError
-from streamfold._io import files
-from streamfold._tables import workers
-from streamfold._tables.lines import Advance, Pass
+from streamfold._files.file import File
+from streamfold._files.scheduler import thread_count
+from streamfold._io import decoding
+from streamfold._tables.passes import Advance, Pass
 from streamfold._tables.schema import Request
-from streamfold._tables.stretches import File, blocks_in
-from streamfold.cli.files import add_path_arguments, file_at, paths_in, progress
+from streamfold.cli.files import add_path_arguments, logs_in, progress
 from streamfold.cli.terminal import counted, one_line
 
 _TELLING_LINE = re.compile(rb"^(?:(?P<field>(?:data|event|id|retry|):)|[{\[])", re.MULTILINE)
@@ -38,7 +38,7 @@ class _NotLinesError(Exception):
 
 
 def run(arguments: Namespace) -> int:
-    paths, threads, bad_lines = paths_in(arguments.paths), workers.count(arguments.threads), 0
+    logs, threads, bad_lines = logs_in(arguments.paths), thread_count(arguments.threads), 0
 
     def report(error: StreamfoldError) -> None:
         nonlocal bad_lines
@@ -49,41 +49,32 @@ def run(arguments: Namespace) -> int:
 
     validation = Pass(streamfold._loaded, Request([], []), None, MAX_RECORD_BYTES, report)
     try:
-        with progress(paths) as advance:
-            for file in map(file_at, paths):
-                with file.open() as read, suppress(_NotLinesError):
-                    is_events, blocks = _with_framing(blocks_in(read, 0, file.size))
-                    if is_events:
-                        _check_events(file.label, blocks, report, advance)
-                    elif file.size is None:
-                        # On this thread: one that still waited for standard input at exit would abort Python.
-                        deque(validation.over([_rest_of(file, blocks)], 1, advance), 0)
+        with progress(logs) as advance:
+            for file in chain(*logs):
+                with suppress(_NotLinesError):
+                    if _holds_events(file):
+                        _check_events(file.label, file.chunks(), report, advance)
                     else:
-                        deque(validation.over([file], threads, advance), 0)
+                        # A thread that still waited for standard input at exit would abort Python.
+                        deque(validation.over([file], 1 if file.size is None else threads, advance), 0)
         sys.stdout.flush()
     except BrokenPipeError:
         return 1
     verdict = counted(bad_lines, "bad line") if bad_lines else "No bad line"
-    print(f"{verdict} in {counted(len(paths), 'file')}", file=sys.stderr)
+    print(f"{verdict} in {counted(sum(map(len, logs)), 'file')}", file=sys.stderr)
     return int(bad_lines > 0)
 
 
-def _with_framing(blocks: Iterator[bytes]) -> tuple[bool, Iterator[bytes]]:
-    """Whether the blocks hold SSE, and all of them again. Bad lines may come before the one that tells."""
-    first, again = tee(blocks)
+def _holds_events(file: File) -> bool:
+    """Bad lines may come before the one that tells."""
     start = b""
-    with suppress(files.DecodingError):
-        for block in files.decoded(first):
-            start += block
-            if telling := _TELLING_LINE.search(start.removeprefix(BOM_UTF8)):
-                return telling["field"] is not None, again
+    with suppress(decoding.DecodingError):
+        for chunk in decoding.decoded(file.peek()):
+            if telling := _TELLING_LINE.search((start := start + chunk).removeprefix(BOM_UTF8)):
+                return telling["field"] is not None
             if len(start) > _MAX_LOOKAHEAD:
                 break
-    return False, again
-
-
-def _rest_of(pipe: File, blocks: Iterator[bytes]) -> File:
-    return pipe._replace(open=lambda: nullcontext(lambda offset, size: next(blocks, b"")))
+    return False
 
 
 def _check_events(path: str, blocks: Iterator[bytes], report: OnError, advance: Advance) -> None:

@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 
 from streamfold import Response
-from streamfold._io.rotation import logs_of
-from streamfold._tables.logs import label_of
+from streamfold._files.find import Log
 
 _EMPTY = "it is empty"
 PLAIN_RECORDS = "its records are no model's responses"
@@ -14,9 +13,9 @@ _VAGUE = ("unreadable_body", "stray_text", "invalid_json", "invalid_utf8", "not_
 """Any file of another kind has these problems. Others, such as `packed_input`, name the cause."""
 
 
-def log_names(paths: list[str]) -> dict[str, str]:
+def log_names(logs: list[Log]) -> dict[str, str]:
     """The log to which each file belongs. Rotated files are one log, under the name of the newest."""
-    return {label_of(file): label_of(files[-1]) for files in logs_of(paths) for file in files}
+    return {file.label: log[-1].label for log in logs for file in log}
 
 
 def with_advice(reason: str) -> str:

@@ -14,10 +14,10 @@ from streamfold._engine.decoder import MAX_RECORD_BYTES
 from streamfold._engine.records import opens_document
 from streamfold._errors import StreamfoldError
 from streamfold._extras import require
-from streamfold._tables.columns import row_of, table_of
-from streamfold._tables.logs import FileRows
-from streamfold._tables.records import RecordTable
-from streamfold._tables.scan import Batches
+from streamfold._files.find import Log
+from streamfold._tables.columns import columns_named, row_of
+from streamfold._tables.ndjson import RecordTable
+from streamfold._tables.responses import FileRows
 from streamfold._tables.schema import request_for
 from streamfold._types import Problem
 from streamfold.cli import files
@@ -59,10 +59,10 @@ def run(arguments: Namespace) -> int:
     if is_standard and form != "jsonl" and sys.stdout.isatty():
         raise ValueError(f"{form} could hold control characters, so it is not written to a terminal; redirect it")
     columns = None if arguments.columns is None else [name.strip() for name in arguments.columns.split(",")]
-    paths = files.paths_in(arguments.paths)
+    logs = files.logs_in(arguments.paths)
     conversion = _Records() if arguments.records else _Responses()
-    with nullcontext(sys.stdout.buffer) if is_standard else files.written_whole(arguments.output, paths) as file:
-        conversion.write(paths, columns, arguments, form, file)
+    with nullcontext(sys.stdout.buffer) if is_standard else files.written_whole(arguments.output, logs) as file:
+        conversion.write(logs, columns, arguments, form, file)
     sys.stdout.flush()
     rows, faults = conversion.summary()
     output = "standard output" if is_standard else one_line(arguments.output)
@@ -75,10 +75,10 @@ class _Records:
         self._rows = self._bad_lines = 0
 
     def write(
-        self, paths: list[str], columns: list[str] | None, arguments: Namespace, form: str, file: BinaryIO
+        self, logs: list[Log], columns: list[str] | None, arguments: Namespace, form: str, file: BinaryIO
     ) -> None:
-        inputs, request = map(files.file_at, paths), request_for(columns, None)
-        with files.progress(paths, passes=2) as advance:
+        inputs, request = chain(*logs), request_for(columns, None)
+        with files.progress(logs, passes=2) as advance:
             engine, threads = streamfold._loaded, arguments.threads
             table = RecordTable(engine, inputs, request, threads, MAX_RECORD_BYTES, self._report, advance)
             try:
@@ -113,21 +113,21 @@ class _Responses:
         self._statuses, self._contents = Counter[str](), Contents()
 
     def write(
-        self, paths: list[str], columns: list[str] | None, arguments: Namespace, form: str, file: BinaryIO
+        self, logs: list[Log], columns: list[str] | None, arguments: Namespace, form: str, file: BinaryIO
     ) -> None:
-        names, pieces = table_of(columns)[0], files.pieces_of(paths, arguments.threads, envelope_from(arguments))
+        reading = files.log_reading(envelope_from(arguments), columns_named(None) if form == "parquet" else None)
+        names, results = columns_named(columns)[0], files.rows_of(logs, arguments.threads, reading)
         if form == "parquet":
-            whole = Batches(streamfold._loaded, table_of(None), pieces)
-            batches = require("pyarrow").RecordBatchReader.from_stream(whole)
+            batches = require("pyarrow").RecordBatchReader.from_stream(reading.table_of(results))
             schema = batches.schema.empty_table().select(names).schema
             write_parquet(schema, (self._noted(batch).select(names) for batch in batches), file)
             self._refuse_if_no_response()
         else:
-            rows = self._rows(pieces, names)
+            rows = self._rows(results, names)
             TEXT_WRITERS[form](names, chain(list(islice(rows, _ROWS_HELD_BACK)), rows), file)
 
-    def _rows(self, pieces: Iterator[FileRows], names: list[str]) -> Iterator[Iterator[Any]]:
-        for path, rows, _ in pieces:
+    def _rows(self, results: Iterator[FileRows], names: list[str]) -> Iterator[Iterator[Any]]:
+        for path, rows, *_ in results:
             for response in rows.responses():
                 self._statuses[response.status] += 1
                 self._contents.add(response)

@@ -5,18 +5,22 @@ import signal
 import sys
 import threading
 from argparse import ArgumentParser
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from itertools import chain, groupby
 from typing import BinaryIO
 
 import streamfold
 from streamfold._engine.decoder import MAX_RECORD_BYTES, limits
-from streamfold._io.paths import files_in
-from streamfold._tables import workers
-from streamfold._tables.lines import Advance
-from streamfold._tables.logs import FileRows, read_logs, read_whole, size_of
-from streamfold._tables.stretches import File, local_file, stream_file
+from streamfold._engine.logs import Columns
+from streamfold._files import find
+from streamfold._files.file import LocalFile, Pipe
+from streamfold._files.find import Log
+from streamfold._files.scheduler import thread_count
+from streamfold._io import local
+from streamfold._tables.passes import Advance
+from streamfold._tables.responses import FileRows, LogReading
+from streamfold.cli.paste import read_paste
 from streamfold.cli.terminal import console
 
 STANDARD = "-"
@@ -27,41 +31,43 @@ def add_path_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--threads", type=int, metavar="N", help="default: every core")
 
 
-def paths_in(patterns: list[str]) -> list[str]:
-    """Each file once, and `-` as it is."""
-    groups = groupby(patterns, lambda pattern: pattern == STANDARD)
-    return list(dict.fromkeys(chain.from_iterable(group if is_kept else files_in(group) for is_kept, group in groups)))
+def logs_in(patterns: list[str], is_live: bool = False) -> list[Log]:
+    """Each file once. With `is_live`, pipes give what they have at once, and a terminal is asked for a paste."""
+
+    def standard_input() -> Iterable[bytes]:
+        return [read_paste()] if is_live and sys.stdin.isatty() else local.of_file(sys.stdin.buffer).chunks or ()
+
+    logs: dict[str, Log] = {}
+    for is_standard, group in groupby(patterns, lambda pattern: pattern == STANDARD):
+        found: list[Log] = [[Pipe(STANDARD, standard_input)]] if is_standard else find.logs_in(group)
+        for log in found:
+            log[0].is_live = is_live and log[0].size is None
+            logs.setdefault(log[0].label, log)
+    return list(logs.values())
 
 
-def _standard_input() -> nullcontext[BinaryIO]:
-    return nullcontext(sys.stdin.buffer)
+def log_reading(envelope: streamfold.Envelope | None, columns: Columns | None = None) -> LogReading:
+    return LogReading(streamfold._loaded, limits(MAX_RECORD_BYTES), envelope, columns)
 
 
-def file_at(path: str) -> File:
-    return stream_file(path, _standard_input) if path == STANDARD else local_file(path)
-
-
-def pieces_of(paths: list[str], threads: int | None, envelope: streamfold.Envelope | None = None) -> Iterator[FileRows]:
-    """The responses of logs."""
-    engine, both, count = streamfold._loaded, limits(MAX_RECORD_BYTES), workers.count(threads)
-    pieces = read_logs(engine, [path for path in paths if path != STANDARD], count, both, envelope)
-    if STANDARD in paths:
-        pieces = chain((piece for piece, _ in read_whole(engine, both, STANDARD, _standard_input, envelope)), pieces)
-    with progress(paths) as advance:
-        for piece in pieces:
-            yield piece
-            advance(piece.size)
+def rows_of(logs: list[Log], threads: int | None, reading: LogReading) -> Iterator[FileRows]:
+    """The responses of logs, with a progress bar."""
+    with progress(logs) as advance:
+        for result in reading.over(logs, thread_count(threads)):
+            yield result
+            advance(result.size)
 
 
 @contextmanager
-def progress(paths: list[str], passes: int = 1) -> Iterator[Advance]:
+def progress(logs: list[Log], passes: int = 1) -> Iterator[Advance]:
     """A bar on a terminal, and a function to tell it of bytes that have been read."""
     if not sys.stderr.isatty():
         yield lambda size: None
         return
     from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn, TransferSpeedColumn
 
-    total = 0 if STANDARD in paths else sum(map(size_of, paths))
+    sizes = [file.size for log in logs for file in log]
+    total = 0 if None in sizes else sum(filter(None, sizes))
     columns = BarColumn(), DownloadColumn(), TransferSpeedColumn(), TimeRemainingColumn()
     # Lines for the terminal are printed above the bar; any other output is left alone.
     with Progress(*columns, console=console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
@@ -79,7 +85,7 @@ def suffix_of(path: str, known: tuple[str, ...]) -> str:
 
 
 @contextmanager
-def written_whole(path: str, inputs: list[str]) -> Iterator[BinaryIO]:
+def written_whole(path: str, inputs: list[Log]) -> Iterator[BinaryIO]:
     """A file that takes the name `path` only once all of it is written."""
     if os.path.exists(path):
         if not os.path.isfile(path):
@@ -102,10 +108,10 @@ def written_whole(path: str, inputs: list[str]) -> Iterator[BinaryIO]:
         raise
 
 
-def _statuses(paths: list[str]) -> Iterator[os.stat_result]:
-    for path in paths:
+def _statuses(logs: list[Log]) -> Iterator[os.stat_result]:
+    for file in chain(*logs):
         with suppress(OSError):
-            yield os.stat(sys.stdin.fileno() if path == STANDARD else path)
+            yield file.status if isinstance(file, LocalFile) else os.stat(sys.stdin.fileno())
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import streamfold
 from streamfold import Response, StreamfoldError
 from streamfold.cli.envelope import add_envelope_arguments
-from streamfold.cli.files import STANDARD, paths_in
+from streamfold.cli.files import STANDARD, logs_in
 from streamfold.cli.reading import Reading
 from streamfold.cli.selection import Selection, add_selection_arguments, add_status_arguments, envelope_keeping
 from streamfold.cli.terminal import as_json, complain, console, visible
@@ -35,14 +35,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    paths, selection, text = paths_in(arguments.paths), Selection(arguments), _TextPrinter()
+    logs, selection, text = logs_in(arguments.paths, is_live=True), Selection(arguments), _TextPrinter()
     show: Show
     if arguments.json or arguments.messages or arguments.text:
         show = _json if arguments.json else _messages if arguments.messages else text.show
     else:
-        show = _reporter(with_paths=len(paths) > 1)
+        show = _reporter(with_paths=sum(map(len, logs)) > 1)
     preview = text.preview if arguments.text and selection.takes_all else None
-    reading = Reading(paths, envelope_keeping(arguments), preview, is_choosing=not selection.takes_all)
+    reading = Reading(logs, envelope_keeping(arguments), preview, is_choosing=not selection.takes_all)
     is_fine, has_shown = True, False
     for path, response in reading:
         if selection.takes(path, response):

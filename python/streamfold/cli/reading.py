@@ -1,18 +1,12 @@
 """Reads files, pipes and pastes in order, and gives each response as it ends."""
 
-import os
-import sys
 from collections.abc import Callable, Iterator
-from itertools import chain, groupby
 
 import streamfold
 from streamfold import Envelope, Response
-from streamfold._engine.decoder import MAX_RECORD_BYTES, limits
-from streamfold._io.sources import Source
-from streamfold._tables.logs import label_of, read_logs
+from streamfold._files.find import Log
 from streamfold.cli.contents import PLAIN_RECORDS, Contents, log_names, with_advice
-from streamfold.cli.files import STANDARD
-from streamfold.cli.paste import read_paste
+from streamfold.cli.files import log_reading
 from streamfold.cli.terminal import complain
 
 _PLAIN_RUN = 10
@@ -28,10 +22,10 @@ class Reading:
     """
 
     def __init__(
-        self, paths: list[str], envelope: Envelope | None, preview: Callable[[bytes], None] | None, is_choosing: bool
+        self, inputs: list[Log], envelope: Envelope | None, preview: Callable[[bytes], None] | None, is_choosing: bool
     ) -> None:
-        self._paths, self._envelope, self._preview, self._is_choosing = paths, envelope, preview, is_choosing
-        self._log_of = log_names(paths)
+        self._inputs, self._envelope, self._preview, self._is_choosing = inputs, envelope, preview, is_choosing
+        self._log_of = log_names(inputs)
         self.logs, self.passed_over = set(self._log_of.values()), set[str]()
 
     def __iter__(self) -> Iterator[tuple[str, Response]]:
@@ -52,27 +46,16 @@ class Reading:
             yield from ((log, streamfold.collect(b"", check=False)) for log in sorted(unstarted))
 
     def _batches(self) -> Iterator[tuple[str, list[Response]]]:
-        """Files are read as `stats` reads them, a rotated set as one log, so that both see the same responses."""
-        for are_files, paths in groupby(self._paths, lambda path: path != STANDARD and os.path.isfile(path)):
-            if are_files:
-                for piece in read_logs(streamfold._loaded, list(paths), 1, limits(MAX_RECORD_BYTES), self._envelope):
-                    yield piece.path, piece.rows.responses()
-            else:
-                for path in paths:
-                    yield from ((label_of(path), responses) for responses in self._from_pipe(path))
-
-    def _from_pipe(self, path: str) -> Iterator[list[Response]]:
-        source = Source(path if path != STANDARD else read_paste() if sys.stdin.isatty() else sys.stdin.buffer)
-        log, preview = streamfold._loaded.log(limits(MAX_RECORD_BYTES), self._envelope), self._preview
-        for number, chunk in enumerate(chain(source.chunks(), [None])):
-            if number == 0 and isinstance(chunk, bytes):
-                yield self._plain_start(chunk)
-            log.push(chunk)
-            if responses := list(log):
-                preview = None
-            yield responses
-            if preview and isinstance(chunk, bytes):
-                preview(chunk)
+        for log in self._inputs:
+            preview = self._preview
+            for number, result in enumerate(log_reading(self._envelope).over([log], 1)):
+                if number == 0 and result.live_chunk:
+                    yield result.path, self._plain_start(result.live_chunk)
+                if responses := result.rows.responses():
+                    preview = None
+                yield result.path, responses
+                if preview and result.live_chunk:
+                    preview(result.live_chunk)
 
     def _plain_start(self, chunk: bytes) -> list[Response]:
         """The first chunk read by itself, if it is plain records. A run of them would end only when the pipe does."""

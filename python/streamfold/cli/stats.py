@@ -10,7 +10,7 @@ from streamfold._extras import require
 from streamfold.cli.census import Census, others_name, take_census
 from streamfold.cli.contents import PLAIN_RECORDS, with_advice
 from streamfold.cli.envelope import add_envelope_arguments, envelope_options
-from streamfold.cli.files import add_path_arguments, paths_in, pieces_of, suffix_of, written_whole
+from streamfold.cli.files import add_path_arguments, log_reading, logs_in, rows_of, suffix_of, written_whole
 from streamfold.cli.grouping import CHOICES, grouping_by
 from streamfold.cli.selection import Selection, add_selection_arguments, envelope_keeping, where_option
 from streamfold.cli.tally import Tally, share_of
@@ -43,24 +43,25 @@ def _percent(text: str) -> Fraction:
 
 
 def run(arguments: Namespace) -> int:
-    paths, selection = paths_in(arguments.paths), Selection(arguments)
+    logs, selection = logs_in(arguments.paths), Selection(arguments)
+    file_count = sum(map(len, logs))
     with ExitStack() as stack:
         # A wrong call is refused before the long read.
         if arguments.plot:
             suffix = suffix_of(arguments.plot, (".png", ".svg", ".pdf"))
             require("matplotlib")
-            picture = stack.enter_context(written_whole(arguments.plot, paths))
+            picture = stack.enter_context(written_whole(arguments.plot, logs))
         grouping = arguments.by or grouping_by("model")
-        pieces = pieces_of(paths, arguments.threads, envelope_keeping(arguments, grouping))
-        census = take_census(paths, pieces, grouping, selection)
-        if len(census.apart) == len(paths):
+        results = rows_of(logs, arguments.threads, log_reading(envelope_keeping(arguments, grouping)))
+        census = take_census(logs, results, grouping, selection)
+        if len(census.apart) == file_count:
             raise ValueError(_no_response(census.apart))
         if arguments.plot:
             from streamfold.cli.plot import draw
 
             draw(census).savefig(picture, format=suffix[1:], dpi=144)
     if arguments.json:
-        print(as_json(_document(census, len(paths)), 2))
+        print(as_json(_document(census, file_count), 2))
     else:
         _print(census, [*arguments.paths, *envelope_options(arguments), *selection.as_options()])
     selection.report_untimed()

@@ -1,6 +1,6 @@
 """Plain NDJSON as a Dask DataFrame."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,11 +10,12 @@ from streamfold._engine.records import OnError
 from streamfold._engine.tables import Shape
 from streamfold._extras import require
 from streamfold._fields import Field
-from streamfold._io.paths import Paths
-from streamfold._tables.lines import Pass, ignore
+from streamfold._files.blocks import Block, blocks_of
+from streamfold._files.find import Paths
+from streamfold._tables.passes import Pass, ignore
 from streamfold._tables.schema import Inference, Request, Schema, Types, request_for
-from streamfold._tables.stretches import Stretch, stretches_of
-from streamfold.dask._files import bytes_in, frame_from, pandas_frame, stored_files
+from streamfold._tables.table import Batches
+from streamfold.dask._stores import bytes_in, frame_from, pandas_frame, stored_logs
 
 
 def read_ndjson(
@@ -35,19 +36,19 @@ def read_ndjson(
     """
     dask = require("dask")
     job, step = _Job(request_for(columns, types), limits(max_record_bytes)[0], on_error), bytes_in(blocksize)
-    files = (file.as_lines() for file in stored_files(urlpath, storage_options or {}))
-    stretches = [stretch for file in files for stretch in stretches_of(file, step)]
+    files = (file for log in stored_logs(urlpath, storage_options or {}) for file in log)
+    blocks = [block for file in files for block in blocks_of(file, step)]
     task, inference = partial(dask.delayed, traverse=False), Inference(job.request)
-    lines_before: list[int | None] = [None if stretch.start else 0 for stretch in stretches]
+    lines_before: list[int | None] = [None if block.start else 0 for block in blocks]
     if not all(job.request.types):
         lines = 0
-        surveys = dask.compute(*(task(partial(job.survey, stretch))() for stretch in stretches))
-        for number, (stretch, (shapes, line_count)) in enumerate(zip(stretches, surveys, strict=True)):
+        surveys = dask.compute(*(task(partial(job.survey, block))() for block in blocks))
+        for number, (block, (shapes, line_count)) in enumerate(zip(blocks, surveys, strict=True)):
             inference.add(shapes)
-            lines_before[number] = lines = lines if stretch.start else 0
+            lines_before[number] = lines = lines if block.start else 0
             lines += line_count
     schema = inference.schema()
-    partitions = [task(partial(job.frame, schema, *place))() for place in zip(stretches, lines_before, strict=True)]
+    partitions = [task(partial(job.frame, schema, *place))() for place in zip(blocks, lines_before, strict=True)]
     return frame_from(partitions, job.frame(schema, None, None))
 
 
@@ -56,26 +57,18 @@ class _Job(NamedTuple):
     limit: int
     on_error: OnError | None
 
-    def survey(self, stretch: Stretch) -> tuple[list[Shape], int]:
+    def survey(self, block: Block) -> tuple[list[Shape], int]:
         """With the number of its lines. Bad ones are left to `frame`, which knows where they stand."""
         inference, line_count = Inference(self.request), 0
-        for piece in Pass(streamfold._loaded, self.request, None, self.limit, ignore).read(stretch):
+        for piece in Pass(streamfold._loaded, self.request, None, self.limit, ignore).read(block):
             inference.add(piece.result)
             line_count = piece.line_count or 0
         return inference.shapes(), line_count
 
-    def frame(self, schema: Schema, stretch: Stretch | None, lines_before: int | None) -> Any:
+    def frame(self, schema: Schema, block: Block | None, lines_before: int | None) -> Any:
         reading = Pass(streamfold._loaded, self.request, schema, self.limit, self.on_error)
         batches = []
-        for piece in reading.read(stretch) if stretch else ():
+        for piece in reading.read(block) if block else ():
             reading.report(piece, lines_before)
             batches.append(piece.result)
-        return pandas_frame(_Batches(reading.new_reader().take(), iter(batches)))
-
-
-class _Batches(NamedTuple):
-    model: Any
-    batches: Iterator[Any]
-
-    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        return streamfold._loaded.batch_stream(self.model, self.batches)
+        return pandas_frame(Batches(streamfold._loaded, reading.new_reader().take(), batches))

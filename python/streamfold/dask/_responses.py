@@ -1,23 +1,18 @@
 """The responses of logs as a Dask DataFrame."""
 
-import os
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
 import streamfold
-from streamfold._engine.decoder import MAX_RECORD_BYTES, MAX_RESPONSE_BYTES, Limits, limits
-from streamfold._engine.logs import Table
-from streamfold._envelopes import Envelope, wrappings_of
+from streamfold._engine.decoder import MAX_RECORD_BYTES, MAX_RESPONSE_BYTES, limits
+from streamfold._envelopes import Envelope
 from streamfold._extras import require
-from streamfold._io.paths import Paths
-from streamfold._io.rotation import logs_of
-from streamfold._tables import logs, split
-from streamfold._tables.columns import table_of
-from streamfold._tables.scan import Batches
-from streamfold.dask._files import StoredFile, bytes_in, frame_from, pandas_frame, stored_files
-
-_BLOCK_BYTES = 8 * 2**20
+from streamfold._files.find import Log, Paths
+from streamfold._tables import cuts
+from streamfold._tables.columns import columns_named
+from streamfold._tables.responses import FileRows, LogReading
+from streamfold.dask._stores import bytes_in, frame_from, pandas_frame, stored_logs
 
 
 def read_responses(
@@ -37,32 +32,27 @@ def read_responses(
     `storage_options` go to fsspec.
     """
     task, step = partial(require("dask").delayed, traverse=False), bytes_in(blocksize)
-    table, both = table_of(columns), limits(max_record_bytes, max_response_bytes)
-    wrappings_of(envelope)
-    stored, partitions = {file.label: file for file in stored_files(paths, storage_options or {})}, []
-    for labels in logs_of(stored, lambda label: label in stored or os.path.isfile(label)):
-        first, *rest = log = [stored[label] for label in labels]
-        size, file = first.size or 0, split.PlainFile(streamfold._loaded, both, first.read, _BLOCK_BYTES)
-        if rest or envelope or size < step * 3 // 2 or not split.may_be_cut(file):
-            partitions.append(task(partial(_whole_frame, table, both, envelope, log))())
+    both, partitions = limits(max_record_bytes, max_response_bytes), []
+    reading = LogReading(streamfold._loaded, both, envelope, columns_named(columns))
+    for log in stored_logs(paths, storage_options or {}):
+        if not (file := reading.to_cut(log, step * 3 // 2)):
+            partitions.append(task(partial(_whole_frame, reading, log))())
             continue
-        ends = [*range(step, size - step // 2, step), size]
-        surveys = [task(partial(_survey, segment))() for segment in split.segments_of(file, ends)]
-        plan = task(_plan)(surveys)
-        partitions += [
-            task(partial(_segment_frame, table, first.label, number))(plan) for number in range(len(surveys))
-        ]
-    return frame_from(partitions, _frame(table, []))
+        size = log[0].size or 0
+        segments = cuts.segments_of(file, [*range(step, size - step // 2, step), size])
+        plan = task(_plan)(surveys := [task(partial(_survey, segment))() for segment in segments])
+        partitions += [task(partial(_segment_frame, reading, number))(plan) for number in range(len(surveys))]
+    return frame_from(partitions, pandas_frame(reading.table_of([])))
 
 
-def _survey(segment: split.Segment) -> split.Segment:
+def _survey(segment: cuts.Segment) -> cuts.Segment:
     return segment.read().copy()
 
 
-def _plan(surveys: list[split.Segment]) -> list[split.Segment]:
+def _plan(surveys: list[cuts.Segment]) -> list[cuts.Segment]:
     """The segments whose cuts hold, each extended over those that follow it and whose cuts do not."""
     plan = []
-    for segment in split.in_order(map(split.Segment.copy, surveys)):
+    for segment in cuts.in_order(map(cuts.Segment.copy, surveys)):
         if segment.is_over:
             plan.append(segment.copy())
         else:
@@ -70,14 +60,10 @@ def _plan(surveys: list[split.Segment]) -> list[split.Segment]:
     return plan
 
 
-def _segment_frame(table: Table, label: str, number: int, plan: list[split.Segment]) -> Any:
-    return _frame(table, [logs.FileRows(label, segment.copy().take(), 0) for segment in plan[number : number + 1]])
+def _segment_frame(reading: LogReading, number: int, plan: list[cuts.Segment]) -> Any:
+    results = [FileRows(segment.file.file.label, segment.copy().take()) for segment in plan[number : number + 1]]
+    return pandas_frame(reading.table_of(results))
 
 
-def _whole_frame(table: Table, both: Limits, envelope: Envelope | None, log: list[StoredFile]) -> Any:
-    pieces = logs.read_parts(streamfold._loaded, both, [(file.label, file.open) for file in log], envelope)
-    return _frame(table, (piece for piece, _ in pieces))
-
-
-def _frame(table: Table, pieces: Iterable[logs.FileRows]) -> Any:
-    return pandas_frame(Batches(streamfold._loaded, table, pieces))
+def _whole_frame(reading: LogReading, log: Log) -> Any:
+    return pandas_frame(reading.table_of(reading.over([log], 1)))

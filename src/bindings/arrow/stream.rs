@@ -15,7 +15,7 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyCapsule, PyIterator};
 
-use super::responses::{Batch, Table};
+use super::responses::Batch;
 
 /// The consumer may drop it on any thread: PyO3 then puts off releasing the iterator.
 struct Batches {
@@ -94,14 +94,4 @@ pub fn batch_stream<'py>(model: &Batch, batches: Bound<'py, PyIterator>) -> PyRe
     })?;
     let reader = Batches { batches: batches.unbind(), schema: model.0.schema() };
     PyCapsule::new_with_value(py, FFI_ArrowArrayStream::new(Box::new(reader)), c"arrow_array_stream")
-}
-
-#[pyfunction]
-pub fn export_schema(py: Python<'_>, table: Table) -> PyResult<Bound<'_, PyCapsule>> {
-    batch_schema(py, &table.batch("", &[])?)
-}
-
-#[pyfunction]
-pub fn export_stream<'py>(table: Table, batches: Bound<'py, PyIterator>) -> PyResult<Bound<'py, PyCapsule>> {
-    batch_stream(&table.batch("", &[])?, batches)
 }

@@ -5,12 +5,11 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-import streamfold
 from streamfold import Response
-from streamfold._engine.decoder import MAX_RECORD_BYTES, limits
-from streamfold._io.sources import Source
+from streamfold._files.file import InMemory
 from streamfold.cli.account import account_of
 from streamfold.cli.contents import PLAIN_RECORDS, Contents, with_advice
+from streamfold.cli.files import log_reading
 from streamfold.cli.terminal import as_json, counted, visible
 
 MAX_BYTES = 16 * 2**20
@@ -37,15 +36,11 @@ def document_for(upload: bytes) -> dict[str, Any]:
 
 
 def _responses(upload: bytes) -> Iterator[Response]:
-    log, size = streamfold._loaded.log(limits(MAX_RECORD_BYTES)), 0
-    for chunk in Source(upload).chunks():
-        size += len(chunk) if isinstance(chunk, bytes) else 0
-        if size > MAX_BYTES:
+    size = 0
+    for result in log_reading(None).over([[InMemory(upload)]], 1):
+        if (size := size + result.decoded_size) > MAX_BYTES:
             raise TooLargeError
-        log.push(chunk)
-        yield from log
-    log.push(None)
-    yield from log
+        yield from result.rows.responses()
 
 
 def _headline(statuses: Counter[str]) -> str:

@@ -1,8 +1,6 @@
 """The reference engine's side of `streamfold._engine`: the twin of `src/bindings`."""
 
 from streamfold.reference.engine.logs import LogPart as LogPart
-from streamfold.reference.engine.logs import export_schema as export_schema
-from streamfold.reference.engine.logs import export_stream as export_stream
 from streamfold.reference.engine.logs import log as log
 from streamfold.reference.engine.records import records as records
 from streamfold.reference.engine.response import response as response

@@ -1,10 +1,9 @@
 """The responses of a log, as objects and, through pyarrow, as Arrow columns."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from streamfold._engine.decoder import Limits
-from streamfold._engine.logs import Table
+from streamfold._engine.logs import Columns
 from streamfold._engine.noise import Noise
 from streamfold._envelopes import Envelope
 from streamfold._extras import require
@@ -33,12 +32,12 @@ class Rows(list[Response]):
     def move_down(self, lines: int, /) -> None:
         assert not lines, "a file is always read in order"
 
-    def build(self, path: str, table: Table, /) -> None:
+    def build(self, path: str, columns: Columns, /) -> None:
         """Threads would gain nothing by it here."""
 
-    def batch(self, path: str, table: Table, /) -> Any:
+    def batch(self, path: str, columns: Columns, /) -> Any:
         rows = [row_of(path, response) for response in self]
-        return require("pyarrow").RecordBatch.from_pylist(rows, schema=_schema(table))
+        return require("pyarrow").RecordBatch.from_pylist(rows, schema=_schema(columns))
 
 
 def _moved_up(state: State, offset: int, lines: int) -> State:
@@ -84,7 +83,7 @@ class LogPart:
         return None
 
 
-def _schema(table: Table) -> Any:
+def _schema(columns: Columns) -> Any:
     arrow = require("pyarrow")
 
     def type_of(kind: Any) -> Any:
@@ -93,12 +92,4 @@ def _schema(table: Table) -> Any:
         scalars = {str: arrow.large_string(), int: arrow.int64(), float: arrow.float64(), bool: arrow.bool_()}
         return scalars.get(kind, arrow.timestamp("us", "UTC"))
 
-    return arrow.schema({name: type_of(COLUMNS[name]) for name in table[0]})
-
-
-def export_schema(table: Table, /) -> object:
-    return _schema(table).__arrow_c_schema__()
-
-
-def export_stream(table: Table, batches: Iterator[Any], /) -> object:
-    return require("pyarrow").RecordBatchReader.from_batches(_schema(table), batches).__arrow_c_stream__()
+    return arrow.schema({name: type_of(COLUMNS[name]) for name in columns[0]})

@@ -1,4 +1,4 @@
-"""Runs an engine's table readers over the stretches of files, on several threads and in order."""
+"""Runs an engine's table readers over the blocks of files, on several threads and in order."""
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
@@ -8,12 +8,13 @@ from streamfold._engine import Engine
 from streamfold._engine.records import OnError, record_error
 from streamfold._engine.tables import TableReader
 from streamfold._errors import StreamfoldError
-from streamfold._io import files
+from streamfold._files import scheduler
+from streamfold._files.blocks import Block, blocks_of
+from streamfold._files.file import File
+from streamfold._io import decoding
 from streamfold._io.sources import interruption_for
 from streamfold._json import dumps, loads, without_marks
-from streamfold._tables import workers
 from streamfold._tables.schema import Request, Schema
-from streamfold._tables.stretches import File, Stretch, blocks_in, stretches_of
 
 STEP_BYTES = 4 * 2**20
 """The most of a plain file that one job reads."""
@@ -29,21 +30,21 @@ class Fault(NamedTuple):
     kind: str
     record: bytes
     line: int
-    """Counted from the start of its stretch."""
+    """Counted from the start of its block."""
     offset: int
     detail: str = ""
 
 
-class Piece(NamedTuple):
-    """What a stretch gave, or some of that."""
+class BlockResult(NamedTuple):
+    """What a block gave, or some of that."""
 
-    stretch: Stretch
+    block: Block
     result: Any
     faults: list[Fault]
     size: int
     """How many more of the file's own bytes have been read."""
     line_count: int | None
-    """Of the whole stretch, on its last piece."""
+    """Of the whole block, on its last piece."""
 
 
 class Pass:
@@ -64,10 +65,10 @@ class Pass:
 
     def over(self, inputs: Iterable[File], threads: int, advance: Advance | None) -> Iterator[Any]:
         """The results in order."""
-        stretches = (stretch for file in inputs for stretch in stretches_of(file, _step(file, threads)))
+        lanes = (map(self.read, blocks_of(file, _step(file, threads))) for file in inputs)
         lines_before = 0
-        for piece in workers.in_order(map(self.read, stretches), threads, lambda piece: piece.line_count is not None):
-            if piece.stretch.start == 0:
+        for piece in scheduler.in_order(lanes, threads, lambda piece: piece.size // 2):
+            if piece.block.start == 0:
                 lines_before = 0
             yield piece.result
             self.report(piece, lines_before)
@@ -75,31 +76,31 @@ class Pass:
             if advance:
                 advance(piece.size)
 
-    def read(self, stretch: Stretch) -> Iterator[Piece]:
+    def read(self, block: Block) -> Iterator[BlockResult]:
         try:
             reader = self._spare_readers.pop()
         except IndexError:
             reader = self.new_reader()
         faults: list[Fault] = []
         sizes: list[int] = []
-        for fault in _feed(reader, stretch, sizes.append):
+        for fault in _feed(reader, block, sizes.append):
             if fault:
                 faults.append(fault)
                 if self._on_error is None:
                     break
             if not fault or len(faults) == _MAX_PIECE_FAULTS:
-                yield Piece(stretch, reader.take(), faults, sum(sizes), None)
+                yield BlockResult(block, reader.take(), faults, sum(sizes), None)
                 faults, sizes[:] = [], []
-        last = Piece(stretch, reader.take(), faults, sum(sizes), reader.line_count())
+        last = BlockResult(block, reader.take(), faults, sum(sizes), reader.line_count())
         self._spare_readers.append(reader)
         yield last
 
-    def report(self, piece: Piece, lines_before: int | None) -> None:
+    def report(self, piece: BlockResult, lines_before: int | None) -> None:
         """Raises for a piece's first bad line, or gives each to `on_error`."""
         if self._on_error is ignore:
             return
         for fault in piece.faults:
-            error = self._error(fault, lines_before, piece.stretch.file.label)
+            error = self._error(fault, lines_before, piece.block.file.label)
             if self._on_error is None:
                 raise error
             self._on_error(error)
@@ -121,33 +122,28 @@ class Pass:
 
 
 def _step(file: File, threads: int) -> int:
-    """Several threads get several stretches each, so that they finish together."""
+    """Several threads get several blocks each, so that they finish together."""
     share = (file.size or 0) // (6 * threads) if threads > 1 else STEP_BYTES
     return max(STEP_BYTES // 4, min(STEP_BYTES, share))
 
 
-def _feed(reader: TableReader, stretch: Stretch, advance: Advance) -> Iterator[Fault | None]:
+def _feed(reader: TableReader, block: Block, advance: Advance) -> Iterator[Fault | None]:
     """Gives each bad line, and `None` when a piece is due."""
 
-    def counted(block: bytes) -> bytes:
-        advance(len(block))
-        return block
-
-    reader.start_at(offset := stretch.start)
+    reader.start_at(offset := block.start)
     try:
-        with stretch.file.open() as read:
-            offset, end = stretch.extent(read)
-            reader.start_at(piece_start := offset)
-            blocks = map(counted, blocks_in(read, offset, end))
-            for block in chain(blocks if stretch.end else files.decoded(blocks), [None]):
-                reader.push(block)
-                while stop := reader.read():
-                    yield None if stop[0] == "full" else Fault(*stop)
-                offset += len(block or b"")
-                if offset - piece_start >= MAX_PIECE_BYTES:
-                    piece_start = offset
-                    yield None
-    except (OSError, files.DecodingError) as error:
+        offset, chunks = block.read()
+        reader.start_at(piece_start := offset)
+        for chunk in chain(chunks, [None]):
+            advance(len(chunk or b""))
+            reader.push(chunk)
+            while stop := reader.read():
+                yield None if stop[0] == "full" else Fault(*stop)
+            offset += len(chunk or b"")
+            if offset - piece_start >= MAX_PIECE_BYTES:
+                piece_start = offset
+                yield None
+    except (OSError, decoding.DecodingError) as error:
         noise = interruption_for(error)
         yield Fault(noise.kind, b"", reader.line_count() + 1, offset, noise.detail)
 

@@ -8,15 +8,15 @@ holds. Otherwise the earlier segment reads on, and the work of the later one is 
 
 import copy
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice, pairwise
 from typing import NamedTuple
 
-from streamfold._engine import Engine
+from streamfold._engine import Bound, Engine
 from streamfold._engine.decoder import Limits
 from streamfold._engine.logs import LogPart, Rows
 from streamfold._engine.noise import Noise
-from streamfold._io.files import START_BYTES, is_plain
+from streamfold._files.file import File, ReadAt
 from streamfold._io.sources import interruption_for
 
 _WARM_UP_BYTES = 64 * 1024
@@ -28,12 +28,12 @@ _MAX_LOOKAHEAD = 64
 _END_OF_FILE = 2**63
 
 
-class PlainFile(NamedTuple):
-    engine: Engine
-    limits: Limits
-    read: Callable[[int, int], bytes]
-    """Takes an offset and a size, from any thread."""
-    block_bytes: int
+class PlainFile(Bound):
+    def __init__(self, engine: Engine, limits: Limits, file: File) -> None:
+        self._engine, self._limits, self.file = engine, limits, file
+
+    def part_at(self, offset: int) -> LogPart:
+        return self._engine.LogPart(self._limits, offset, None)
 
 
 class Mark(NamedTuple):
@@ -80,6 +80,8 @@ class Segment:
         self.looked_for: LookedFor | None = None
         self.is_over = False
         """Whether it has read all that is its own."""
+        self.built: Rows | None = None
+        """Those of `take_early`, made into columns."""
         self._fault: Noise | None = None
         self._part: LogPart | None = None
 
@@ -117,17 +119,15 @@ class Segment:
         return other
 
     def _feed(self) -> LogPart:
-        engine, limits, read, block_bytes = self.file
+        file = self.file.file
         if self._part is None:
             self.position, self._fault = self.start or 0, None
-            self._part = engine.LogPart(limits, self.position, None)
+            self._part = self.file.part_at(self.position)
         try:
-            while self._fault is None and self.position < self.mark.end:
-                if not (block := read(self.position, min(block_bytes, self.mark.end - self.position))):
-                    self.mark = Mark(None, _END_OF_FILE)
-                    break
-                self._part.feed(block)
-                self.position += len(block)
+            end = min(self.mark.end, file.size or 0)
+            for chunk in () if self._fault else file.chunks_between(file.open(), self.position, end):
+                self._part.feed(chunk)
+                self.position += len(chunk)
         except OSError as error:
             self._fault = interruption_for(error)
         open_at_cut = self._part.open_at_cut()
@@ -137,36 +137,37 @@ class Segment:
 
 def may_be_cut(file: PlainFile) -> bool:
     """Whether its start is plain text in no envelope. Other files are read in order."""
-    start = file.read(0, _WARM_UP_BYTES)
-    if not is_plain(start[:START_BYTES]):
+    if not file.file.is_plain():
         return False
-    part = file.engine.LogPart(file.limits, 0, None)
-    part.feed(start)
+    part = file.part_at(0)
+    part.feed(file.file.open()(0, _WARM_UP_BYTES))
     return not part.has_met_envelope()
 
 
 def segments_of(file: PlainFile, ends: Iterable[int]) -> Iterator[Segment]:
-    """Stretches that end near these offsets, of which the last is the file's size. None is read yet."""
+    """Segments that end near these offsets, of which the last is the file's size. None is read yet."""
 
     def marks() -> Iterator[Mark]:
+        # While it is held open, the file can be rotated and removed with no harm.
+        read = file.file.open()
         yield Mark(0, 0)
         for (before, offset), (_, after) in pairwise(pairwise([0, *ends])):
-            yield _probe(file, offset, min(offset - before, after - offset) // 2)
+            yield _probe(file, read, offset, min(offset - before, after - offset) // 2)
         yield Mark(None, _END_OF_FILE)
 
     return (Segment(file, first.cut, last) for first, last in pairwise(marks()))
 
 
-def _probe(file: PlainFile, offset: int, reach: int) -> Mark:
+def _probe(file: PlainFile, read: ReadAt, offset: int, reach: int) -> Mark:
     start = offset - min(reach, _WARM_UP_BYTES)
     try:
-        warm_up = file.read(start, offset - start)
+        warm_up = read(start, offset - start)
         line_start = warm_up.find(b"\n") + 1
-        part = file.engine.LogPart(file.limits, start + line_start, None)
+        part = file.part_at(start + line_start)
         part.feed(warm_up[line_start:])
         end = offset + min(reach, _SEARCH_BYTES)
         for at in range(offset, end, _PROBE_BLOCK_BYTES):
-            used = part.feed_to_cut(file.read(at, min(_PROBE_BLOCK_BYTES, end - at)))
+            used = part.feed_to_cut(read(at, min(_PROBE_BLOCK_BYTES, end - at)))
             if used is not None and (open_at_cut := part.open_at_cut()):
                 return Mark(open_at_cut[0], at + used)
             if used is not None:

@@ -5,9 +5,12 @@ import glob
 import os
 from collections.abc import Iterable, Iterator
 
-from streamfold._io.rotation import logs_of
+from streamfold._files.file import File, file_at
+from streamfold._files.rotation import logs_of
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+type Log = list[File]
+"""A file, or those of a rotated set that follow each other with no gap."""
 
 
 def patterns_in(paths: Paths) -> list[str]:
@@ -16,7 +19,7 @@ def patterns_in(paths: Paths) -> list[str]:
     return [os.fspath(path) for path in ([paths] if isinstance(paths, (str, os.PathLike)) else paths)]
 
 
-def files_in(paths: Paths) -> list[str]:
+def logs_in(paths: Paths) -> list[Log]:
     """Each file once, checked for being readable. A folder gives every file under it but the hidden ones.
 
     The parts of a rotated log come together, oldest first.
@@ -35,7 +38,7 @@ def files_in(paths: Paths) -> list[str]:
             files.setdefault(os.path.realpath(file), file)
     if not files:
         raise ValueError("no path was given")
-    return [file for log in logs_of(files.values()) for file in log]
+    return [list(map(file_at, log)) for log in logs_of(files.values())]
 
 
 def _files_under(path: str) -> Iterator[str]:

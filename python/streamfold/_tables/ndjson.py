@@ -7,13 +7,14 @@ from typing import Any
 from streamfold._engine import Engine
 from streamfold._engine.records import OnError
 from streamfold._errors import StreamfoldError
-from streamfold._tables import workers
-from streamfold._tables.lines import Advance, Pass, ignore
+from streamfold._files import scheduler
+from streamfold._files.file import File, Pipe
+from streamfold._tables.passes import Advance, Pass, ignore
 from streamfold._tables.schema import Inference, Request, Schema
-from streamfold._tables.stretches import File, stored
+from streamfold._tables.table import Table
 
 
-class RecordTable:
+class RecordTable(Table):
     """One row a line. Hand it to polars, DuckDB, pyarrow or pandas; each use reads the same bytes anew."""
 
     def __init__(
@@ -27,7 +28,7 @@ class RecordTable:
         advance: Advance | None = None,
     ) -> None:
         self._engine, self._request, self._limit, self._on_error = engine, request, limit, on_error
-        self._files, self._threads, self._advance = list(files), workers.count(threads), advance
+        self._files, self._threads, self._advance = list(files), scheduler.thread_count(threads), advance
         self._outcome: Schema | StreamfoldError
         try:
             self._outcome = self._infer()
@@ -38,7 +39,9 @@ class RecordTable:
     def _infer(self) -> Schema:
         inference = Inference(self._request)
         if not all(self._request.types):
-            self._files = list(map(stored, self._files))
+            for file in self._files:
+                if isinstance(file, Pipe):
+                    file.keeps = True
             survey = Pass(self._engine, self._request, None, self._limit, None if self._on_error is None else ignore)
             for shapes in survey.over(self._files, self._threads, self._advance):
                 inference.add(shapes)
@@ -63,11 +66,8 @@ class RecordTable:
         for batch in self._batches():
             yield from zip(*self._engine.batch_values(batch), strict=True)
 
-    def __arrow_c_schema__(self) -> object:
-        return self._engine.batch_schema(self._pass().new_reader().take())
-
-    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        return self._engine.batch_stream(self._pass().new_reader().take(), self._batches())
+    def _model(self) -> Any:
+        return self._pass().new_reader().take()
 
     def __repr__(self) -> str:
         content = (

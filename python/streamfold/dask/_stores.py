@@ -1,59 +1,51 @@
 """What both readers need: local paths and fsspec URLs as files to read, and Arrow tables as frames."""
 
 import errno
-import os
 from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from streamfold._extras import require
-from streamfold._io.paths import Paths, files_in, patterns_in
-from streamfold._tables import logs
-from streamfold._tables.stretches import File, ReadAt, read_at
+from streamfold._files.file import File, ReadAt
+from streamfold._files.find import Log, Paths, logs_in, patterns_in
+from streamfold._files.rotation import logs_of
 
 
-class StoredFile(NamedTuple):
-    label: str
-    system: Any
-    path: str
-    size: int | None
-    """`None` if the store tells no size or serves no ranges. The file can then be read only whole."""
+class StoredFile(File):
+    """Its `size` is `None` if the store tells none, or serves no ranges."""
 
-    def open(self) -> Any:
-        # With no block size, HTTP is read as a stream.
-        return self.system.open(self.path, "rb", **({"block_size": 0} if self.size is None else {}))
+    chunk_bytes = 8 * 2**20
 
-    def read(self, offset: int, size: int) -> bytes:
+    def __init__(self, label: str, system: Any, path: str) -> None:
+        self.label, self.size, self._system, self._path = label, _size_of(system, path), system, path
+
+    def open(self) -> ReadAt:
+        return self._read
+
+    def _read(self, offset: int, size: int) -> bytes:
         # Some stores refuse a range that starts past the end.
         end = min(offset + size, self.size or 0)
-        return bytes(self.system.cat_file(self.path, start=offset, end=end)) if offset < end else b""
+        return bytes(self._system.cat_file(self._path, start=offset, end=end)) if offset < end else b""
 
-    def as_lines(self) -> File:
-        return File(self.label, self.size, self._open_lines)
-
-    @contextmanager
-    def _open_lines(self) -> Iterator[ReadAt]:
-        with self.open() as file:
-            yield partial(read_at, file)
+    def chunks(self) -> Iterator[bytes]:
+        # With no block size, HTTP is read as a stream.
+        with self._system.open(self._path, "rb", **({"block_size": 0} if self.size is None else {})) as file:
+            yield from iter(partial(file.read, self.chunk_bytes), b"")
 
 
-def stored_files(paths: Paths, options: dict[str, Any]) -> Iterator[StoredFile]:
+def stored_logs(paths: Paths, options: dict[str, Any]) -> list[Log]:
     """Each file once."""
-    fsspec = require("fsspec.core")
-    patterns = patterns_in(paths)
+    patterns, found = patterns_in(paths), dict[str, File]()
     urls, local = [pattern for pattern in patterns if "://" in pattern], [p for p in patterns if "://" not in p]
-    for path in files_in(local) if local or not urls else []:
-        system, absolute = fsspec.filesystem("file"), os.path.abspath(path)
-        yield StoredFile(logs.label_of(path), system, absolute, os.path.getsize(path))
-    found: dict[str, tuple[Any, str]] = {}
     for url in urls:
-        system, pattern = fsspec.url_to_fs(url, **options)
+        system, pattern = require("fsspec.core").url_to_fs(url, **options)
         if not (files := _files_matching(system, pattern)):
             raise FileNotFoundError(errno.ENOENT, "No file matches", url)
-        protocol = url.partition("://")[0]
-        found |= {path if "://" in path else f"{protocol}://{path}": (system, path) for path in files}
-    yield from (StoredFile(label, system, path, _size_of(system, path)) for label, (system, path) in found.items())
+        for path in files:
+            label = path if "://" in path else f"{url.partition('://')[0]}://{path}"
+            found[label] = StoredFile(label, system, path)
+    stored = [[found[label] for label in log] for log in logs_of(found, found.__contains__)]
+    return (logs_in(local) if local or not urls else []) + stored
 
 
 def _files_matching(system: Any, pattern: str) -> list[str]:
@@ -75,7 +67,8 @@ def _size_of(system: Any, path: str) -> int | None:
         try:
             with system.open(path, "rb", cache_type="none") as file:
                 # A server that ignores ranges makes fsspec refuse any that is not at the start.
-                read_at(file, size - 1, 1)
+                file.seek(size - 1)
+                file.read(1)
         except ValueError:
             return None
     return size
