@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use crate::formats::Reading;
-use crate::framing::{Carry, Events, Lines, Position, Step};
+use crate::framing::{Carry, Events, Position, Records, Step};
 use crate::json::{Cache, Json, Kind, NodeId, Parsed, Parser, Pin, Plan, Validator, dump};
 use crate::log::LogReader;
 use crate::records::{Action, Noise, NoiseReader, RecordFinder};
@@ -81,12 +81,13 @@ pub fn check_framing(data: &[u8], chunk_size: usize, limit: usize) {
     let read_all = |chunk_size, mut cache: Cache<Loose>| {
         let mut read =
             |bytes: &[u8], spans| cache.read(bytes, spans).map(|(json, _)| (json.len, json.source().to_vec()));
-        let (mut lines, mut events) = (Lines::new(limit), [false, true].map(|payloads| Events::new(limit, payloads)));
+        let (mut lines, mut events) =
+            (Records::new(limit, Position::START, false), [false, true].map(|payloads| Events::new(limit, payloads)));
         let describe = |event: crate::framing::Event| {
             ([event.name, event.data.bytes(), event.id, event.retry].map(<[u8]>::to_vec), event.at)
         };
         (
-            drive(data, chunk_size, |data, last| lines.step(data, last, &mut read)),
+            drive(data, chunk_size, |data, last| lines.step(data, last, |bytes: &[u8], spans, _| read(bytes, spans))),
             drive(data, chunk_size, |data, last| events[0].step(data, last, describe)),
             drive(data, chunk_size, |data, last| events[1].step_payload(data, last, &mut read)),
         )

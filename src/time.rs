@@ -1,5 +1,6 @@
-//! Times, as microseconds since 1970. Anything earlier is a placeholder, and counts as unknown.
+//! Times, as microseconds since 1970.
 
+use std::io::Write;
 use std::ops::Range;
 
 use chrono::NaiveDate;
@@ -14,62 +15,136 @@ pub enum Time {
 }
 
 const END_OF_YEAR_9999: i64 = 253_402_300_800_000_000;
+const MINUTE: i64 = 60_000_000;
+pub const DAY: i64 = 24 * 60 * MINUTE;
 
-fn known(microseconds: i64) -> Option<i64> {
-    (1..END_OF_YEAR_9999).contains(&microseconds).then_some(microseconds)
+/// An ISO 8601 date, and perhaps a time and a zone.
+pub struct Iso {
+    /// What a clock in its zone shows.
+    pub local: i64,
+    pub has_clock: bool,
+    /// How far its zone is ahead of UTC.
+    pub zone: Option<i64>,
 }
 
-/// Some servers count milliseconds, and those would lie past the year 5000.
-pub fn from_seconds(seconds: f64) -> Option<i64> {
-    known((seconds * if seconds < 1e11 { 1e6 } else { 1e3 }) as i64)
+impl Iso {
+    /// Reads what `text` starts with, and gives the rest too.
+    pub fn at_start(text: &[u8]) -> Option<(Self, &[u8])> {
+        let [a, b, c, d, b'-', e, f, b'-', g, h, ref rest @ ..] = *text else { return None };
+        let year = number(&[a, b, c, d]).filter(|&year| year > 0)?;
+        let date = NaiveDate::from_ymd_opt(year as i32, number(&[e, f])? as u32, number(&[g, h])? as u32)?;
+        let midnight = i64::from(date.to_epoch_days()) * DAY;
+        let Some((clock, rest)) = clock(rest) else {
+            return Some((Self { local: midnight, has_clock: false, zone: None }, rest));
+        };
+        let (zone, rest) = zone(rest).map_or((None, rest), |(zone, rest)| (Some(zone), rest));
+        Some((Self { local: midnight + clock, has_clock: true, zone }, rest))
+    }
+
+    pub fn whole(text: &[u8]) -> Option<Self> {
+        Self::at_start(text).and_then(|(time, rest)| rest.is_empty().then_some(time))
+    }
+
+    /// Without a zone, it is taken as UTC.
+    pub fn utc(&self) -> i64 {
+        self.local - self.zone.unwrap_or(0)
+    }
 }
 
 fn number(digits: &[u8]) -> Option<i64> {
     digits.iter().try_fold(0, |sum, digit| digit.is_ascii_digit().then(|| sum * 10 + i64::from(digit - b'0')))
 }
 
-/// Any RFC 3339 time, one before 1970 too.
-pub fn parse_rfc3339(text: &[u8]) -> Option<i64> {
-    let (clock, mut rest) = text.split_first_chunk::<19>()?;
-    let [_, _, _, _, b'-', _, _, b'-', _, _, b'T' | b't' | b' ', _, _, b':', _, _, b':', _, _] = clock else {
-        return None;
+fn two_digits(text: &[u8], most: i64) -> Option<(i64, &[u8])> {
+    let (digits, rest) = text.split_first_chunk::<2>()?;
+    Some((number(digits).filter(|&value| value <= most)?, rest))
+}
+
+fn clock(text: &[u8]) -> Option<(i64, &[u8])> {
+    let [b'T' | b't' | b' ', rest @ ..] = text else { return None };
+    let (hours, rest) = two_digits(rest, 23)?;
+    let (minutes, rest) = two_digits(rest.strip_prefix(b":")?, 59)?;
+    let time = (hours * 60 + minutes) * MINUTE;
+    let Some((seconds, rest)) = rest.strip_prefix(b":").and_then(|rest| two_digits(rest, 60)) else {
+        return Some((time, rest));
     };
-    let field = |at: usize, most: i64| number(&clock[at..at + 2]).filter(|&value| value <= most);
-    let date = NaiveDate::from_ymd_opt(
-        number(&clock[..4]).filter(|&year| year > 0)? as i32,
-        field(5, 12)? as u32,
-        field(8, 31)? as u32,
-    )?;
-    let mut fraction = 0;
-    if let [b'.', b'0'..=b'9', ..] = rest {
-        let digits = &rest[1..];
-        let count = digits.iter().take_while(|digit| digit.is_ascii_digit()).count();
-        fraction = number(&digits[..count.min(6)])? * 10_i64.pow(6 - count.min(6) as u32);
-        rest = &digits[count..];
-    }
-    let zone_minutes = match *rest {
-        [b'Z' | b'z'] => 0,
-        [sign @ (b'+' | b'-'), a, b, b':', c @ ..=b'5', d] => {
-            (number(&[a, b]).filter(|&hours| hours < 24)? * 60 + number(&[c, d])?) * if sign == b'-' { -1 } else { 1 }
-        }
+    let time = time + seconds * 1_000_000;
+    let [b'.' | b',', b'0'..=b'9', ..] = rest else { return Some((time, rest)) };
+    let (digits, rest) = rest[1..].split_at(rest[1..].iter().take_while(|digit| digit.is_ascii_digit()).count());
+    let kept = digits.len().min(6);
+    Some((time + number(&digits[..kept])? * 10_i64.pow(6 - kept as u32), rest))
+}
+
+fn zone(text: &[u8]) -> Option<(i64, &[u8])> {
+    let (sign, rest) = match text.trim_prefix(b" ") {
+        [b'Z' | b'z', rest @ ..] | [b'U', b'T', b'C', rest @ ..] => return Some((0, rest)),
+        [b'+', rest @ ..] => (1, rest),
+        [b'-', rest @ ..] => (-1, rest),
         _ => return None,
     };
-    let hours = i64::from(date.to_epoch_days()) * 24 + field(11, 23)?;
-    Some(((hours * 60 + field(14, 59)? - zone_minutes) * 60 + field(17, 60)?) * 1_000_000 + fraction)
+    let (hours, rest) = two_digits(rest, 23)?;
+    let (minutes, rest) = two_digits(rest.trim_prefix(b":"), 59).unwrap_or((0, rest));
+    (!rest.first().is_some_and(u8::is_ascii_digit)).then_some((sign * (hours * 60 + minutes) * MINUTE, rest))
 }
 
-pub fn from_rfc3339(text: &[u8]) -> Option<i64> {
-    known(parse_rfc3339(text)?)
+/// Seconds since 1970, or thousandths, millionths or billionths of one: no log is from the year 5000, so the size of
+/// the number tells which.
+pub fn since_1970(digits: &[u8]) -> Option<i64> {
+    let text = str::from_utf8(digits).ok().filter(|_| digits.first().is_some_and(u8::is_ascii_digit))?;
+    match text.parse::<u64>() {
+        Ok(microseconds @ 100_000_000_000_000..100_000_000_000_000_000) => Some(microseconds as i64),
+        Ok(nanoseconds @ 100_000_000_000_000_000..) => Some((nanoseconds / 1000) as i64),
+        Ok(milliseconds @ 100_000_000_000..) => Some(milliseconds as i64 * 1000),
+        Ok(seconds) => Some(seconds as i64 * 1_000_000),
+        Err(_) => {
+            let count: f64 = text.parse().ok()?;
+            let units = [(1e11, 1e6), (1e14, 1e3), (1e17, 1.0), (1e20, 1e-3)];
+            units.into_iter().find(|unit| count < unit.0).map(|(_, factor)| (count * factor + 0.5) as i64)
+        }
+    }
 }
 
-/// The time that the raw text of a JSON string or number stands for.
+/// A date and time with its zone, or a count since 1970.
+pub fn timestamp(text: &[u8]) -> Option<i64> {
+    Iso::whole(text).map_or_else(|| since_1970(text), |time| time.zone.map(|_| time.utc()))
+}
+
+/// A server's time before 1970 is a placeholder, such as Go's zero time, and counts as unknown.
+pub fn known(time: Option<i64>) -> Option<i64> {
+    time.filter(|time| (1..END_OF_YEAR_9999).contains(time))
+}
+
+/// The time that the raw text of a JSON string or number in a response stands for.
 pub fn from_json(raw: &[u8]) -> Option<i64> {
-    match raw {
-        [b'"', content @ .., b'"'] => from_rfc3339(content).or_else(|| {
+    known(match raw {
+        [b'"', content @ .., b'"'] => timestamp(content).or_else(|| {
             let mut decoded = Vec::new();
             crate::json::text::unescape(content, &mut decoded);
-            from_rfc3339(&decoded)
+            timestamp(&decoded)
         }),
-        _ => from_seconds(fast_float2::parse(raw).ok()?),
-    }
+        _ => since_1970(raw),
+    })
+}
+
+/// The time in a prefix or in a wrapper's field: the first date and time in it, or else a count since 1970.
+pub fn time_in(text: &[u8]) -> Option<i64> {
+    let date_at = |at: usize| match text[at..] {
+        [_, _, _, _, b'-', ..] => Iso::at_start(&text[at..]).map(|(time, _)| time),
+        // Go's `log` and nginx write slashes.
+        [a, b, c, d, b'/', e, f, b'/', ..] => {
+            let rest = crate::framing::head(&text[at + 8..], 64);
+            Iso::at_start(&[&[a, b, c, d, b'-', e, f, b'-'], rest].concat()).map(|(time, _)| time)
+        }
+        _ => None,
+    };
+    let date = (0..text.len()).filter_map(date_at).find(|time| time.has_clock);
+    known(date.map(|time| time.utc()).or_else(|| since_1970(text.trim_ascii().trim_prefix(b"\"").trim_suffix(b"\""))))
+}
+
+/// As a JSON string.
+pub fn write_iso(time: i64, out: &mut Vec<u8>) {
+    let date = NaiveDate::from_epoch_days((time / DAY) as i32).unwrap_or_default();
+    let (minutes, micros) = (time % DAY / MINUTE, time % MINUTE);
+    let (hours, minutes, seconds, micros) = (minutes / 60, minutes % 60, micros / 1_000_000, micros % 1_000_000);
+    write!(out, "\"{date}T{hours:02}:{minutes:02}:{seconds:02}.{micros:06}Z\"").expect("a Vec takes every write");
 }

@@ -53,6 +53,7 @@ __all__ = [
     "iter_payloads",
     "iter_responses",
     "iter_sse",
+    "read_ndjson",
     "scan",
     "scan_ndjson",
     "stream",
@@ -86,6 +87,7 @@ collect = _bound.collect
 acollect = _bound.acollect
 stream = _bound.stream
 iter_responses = _bound.iter_responses
+read_ndjson = _bound.read_ndjson
 scan = _bound.scan
 scan_ndjson = _bound.scan_ndjson
 

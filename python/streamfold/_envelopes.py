@@ -65,9 +65,9 @@ class Parts(NamedTuple):
     """An object that is kept whole."""
 
 
-Unit = Literal["line", "output", "piece", "response"]
-"""What a body is. A `line` of text may lack its line end. `output` is a program's, and a `piece` is a reply's;
-both may be cut anywhere. After a `response` nothing more comes."""
+Unit = Literal["line", "piece", "response"]
+"""What a body is. A `line` of text may lack its line end. A `piece` of a reply may be cut anywhere.
+ After a `response` nothing more comes."""
 
 
 class Wrapping(NamedTuple):
@@ -78,15 +78,12 @@ class Wrapping(NamedTuple):
     unit: Unit
     parts: Parts
     keep: list[tuple[str, FieldPath]]
-    null_means: str | None = None
-    """What is wrong with the input, if a body is null only where it was left out."""
 
 
 def _wrapping(
     marks: dict[str, bytes | None],
     unit: Unit,
     keep: Iterable[Field] = (),
-    null_means: str | None = None,
     **parts: Field | None,
 ) -> Wrapping:
     return Wrapping(
@@ -94,7 +91,6 @@ def _wrapping(
         unit,
         Parts(**{name: path_of(field) for name, field in parts.items() if field is not None}),
         list({str(path): path for path in map(path_of, keep)}.items()),
-        null_means,
     )
 
 
@@ -125,14 +121,6 @@ _KNOWN = {
         key="custom_id",
         error="result.error.error",
         outcome="result.type",
-    ),
-    "Docker's json-file": _wrapping(dict.fromkeys(["log", "stream", "time"]), "output", body="log", time="time"),
-    "journalctl -o json": _wrapping(
-        dict.fromkeys(["__REALTIME_TIMESTAMP", "MESSAGE"]),
-        "line",
-        null_means="from journalctl, which has left a long line out. Run it with --all",
-        body="MESSAGE",
-        time="__REALTIME_TIMESTAMP",
     ),
     "LiteLLM's standard logging payload": _wrapping(
         dict.fromkeys(["call_type", "startTime", "response"]),

@@ -4,7 +4,6 @@ A path is names joined by dots, and digits index a list. A key that is there wit
 first. A tuple of names is taken literally.
 """
 
-from collections.abc import Iterable
 from typing import Any, Final, NamedTuple
 
 from streamfold._json import MAX_DEPTH
@@ -38,10 +37,6 @@ def path_of(field: Field) -> FieldPath:
     if len(path.names) > MAX_DEPTH:
         raise ValueError(f"a path may have {MAX_DEPTH} names at most, which is as deep as records go")
     return path
-
-
-def paths_of(fields: str | Iterable[Field]) -> list[FieldPath]:
-    return [path_of(field) for field in ([fields] if isinstance(fields, str) else fields)]
 
 
 def _is_index(name: object) -> bool:

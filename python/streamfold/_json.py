@@ -8,6 +8,8 @@ from typing import Any
 MAX_DEPTH = 512
 MAX_INTEGER_DIGITS = 4300
 COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"\xfd7zXZ\0": "xz", b"BZh": "bzip2"}
+# pzstd begins with a skippable frame.
+COMPRESSIONS |= {bytes([0x50 + number]) + b"\x2a\x4d\x18": "zstd" for number in range(16)}
 
 # The closing quote is optional, or an unclosed string would be searched again from each of its quotes.
 _ALL_BUT_BRACKETS = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"?|[^"\[\]{}]+', re.DOTALL)

@@ -34,6 +34,10 @@ _ERRORS: dict[type[StreamfoldError], dict[str, str]] = {
         "too_many_columns": (
             "The records have more than 10,000 distinct keys, which is the limit. Choose some with columns."
         ),
+        "too_many_paths": (
+            "The records have more than 1,000,000 distinct paths, which is the limit. "
+            "Choose some with columns, or declare the objects whose keys are data as maps."
+        ),
         "too_many_choices": "The response has more than 1,024 choices, which is the limit. Ask for fewer.",
     },
     MalformedError: {
@@ -44,6 +48,18 @@ _ERRORS: dict[type[StreamfoldError], dict[str, str]] = {
         "not_an_object": "A record is not a JSON object. To read any JSON values, use iter_payloads.",
         "wrong_type": "The field {} has a value of the wrong type. Check the server or the proxy that wrote it.",
         "unfit_value": "A value does not fit the type given for its column: {}. Change the type, or mend the line.",
+        "nul_gap": (
+            "A run of NUL bytes stands here, as a crash or logrotate's copytruncate leaves, so lines may be lost. "
+            "Have the writer open its log for appending."
+        ),
+        "damaged_document": "A record is not valid JSON, and {} bytes are lost with it. Check what wrote or copied it.",
+        "unfinished_line": "A long line lacks its last piece. Read the next rotated file with it, if there is one.",
+        "lost_piece": "A piece of a long line is missing. Check the log for dropped or damaged entries.",
+        "cut_character": (
+            "Docker has cut a long line inside a character, which is lost. "
+            "Use its local driver, or have the program escape what is not ASCII."
+        ),
+        "omitted_message": "journalctl has left a long line out. Run it with --all.",
         "packed_input": "The input is {}.",
         "unknown_envelope": "No line holds a response where one was looked for. {}.",
         "missing_key": (
@@ -72,6 +88,8 @@ _ERRORS: dict[type[StreamfoldError], dict[str, str]] = {
     TruncatedError: {
         "interrupted": "Reading failed before the end ({}). Try the request again.",
         "file_cut_short": "The {} data ends too soon. Get the whole file, or wait until it has been written.",
+        "file_changed": "The file has been {} since it was found. Make the table again.",
+        "torn_document": "The input stops inside a record or a list, and {} bytes are lost. Get the whole file.",
         "runner_died": (
             "The last chunk has an empty model, which is how Ollama reports an error in mid-stream. "
             "Look in Ollama's log: its model runner may have died, or a tool call failed to parse."

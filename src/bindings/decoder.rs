@@ -162,7 +162,7 @@ impl Decoder {
         (self.input, self.carry, self.chunk, self.read) = (Input::Closed, Carry::default(), None, 0);
         let interruption = self.interruption.take();
         match &mut self.machine {
-            Machine::Records(records) => return interruption.map_or(Ok(()), |noise| records.interrupt(py, noise)),
+            Machine::Records(records) => return records.close(py, interruption),
             Machine::Response(response) => response.reader.close(interruption),
             Machine::Log(log) => log.reader.close(interruption),
         }

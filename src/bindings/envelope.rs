@@ -23,26 +23,19 @@ pub fn envelopes_of(py: Python, given: Option<&Bound<PyAny>>) -> PyResult<Arc<[E
 
 fn envelope_from(wrapping: &Bound<PyAny>) -> PyResult<Envelope> {
     type Any<'py> = Bound<'py, PyAny>;
-    type Fields<'py> = (
-        Vec<(Any<'py>, Option<Vec<u8>>)>,
-        PyBackedStr,
-        Vec<Option<Any<'py>>>,
-        Vec<(Any<'py>, Any<'py>)>,
-        Option<String>,
-    );
-    let (marks, unit, parts, keep, null_means): Fields = wrapping.extract()?;
+    type Fields<'py> =
+        (Vec<(Any<'py>, Option<Vec<u8>>)>, PyBackedStr, Vec<Option<Any<'py>>>, Vec<(Any<'py>, Any<'py>)>);
+    let (marks, unit, parts, keep): Fields = wrapping.extract()?;
     let paths = parts.iter().map(Option::as_ref).chain(keep.iter().map(|(_, path)| Some(path)));
     Ok(Envelope {
         marks: marks.into_iter().map(|(path, text)| Ok((path_from(&path)?, text))).collect::<PyResult<_>>()?,
         unit: match &*unit {
             "line" => Unit::Line,
-            "output" => Unit::Output,
             "piece" => Unit::Piece,
             "response" => Unit::Response,
             other => return Err(PyValueError::new_err(format!("unknown unit: {other}"))),
         },
         paths: paths.map(|path| path.map(path_from).transpose()).collect::<PyResult<_>>()?,
         kept_names: keep.iter().map(|(name, _)| key_from(name)).collect::<PyResult<_>>()?,
-        null_means,
     })
 }

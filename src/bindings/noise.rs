@@ -1,4 +1,4 @@
-//! Hands text that is no record to `streamfold._engine.captures`, which serves both engines.
+//! Hands text that is no record to `streamfold._noise.captures`, which serves both engines.
 
 use pyo3::exceptions::PyValueError;
 use pyo3::intern;
@@ -10,8 +10,8 @@ use super::shared::NOISE_READER;
 use crate::framing::Position;
 use crate::records::{Action, Noise, NoiseReader};
 
-static DIAGNOSE: Shared = Shared::new("streamfold._engine.wrapped", "diagnose");
-static ADVICE_ON: Shared = Shared::new("streamfold._engine.wrapped", "advice_on");
+static DIAGNOSE: Shared = Shared::new("streamfold._noise.wrapped", "diagnose");
+static ADVICE_ON: Shared = Shared::new("streamfold._noise.wrapped", "advice_on");
 
 #[derive(Default)]
 pub struct SharedNoiseReader {

@@ -7,6 +7,7 @@ use pyo3::prelude::*;
 use super::log::Responses;
 use super::noise::extract_noise;
 use super::rows::Rows;
+use super::without_gil_if_large;
 use crate::framing::{Carry, Position};
 use crate::response::Fold;
 
@@ -33,14 +34,7 @@ impl LogPart {
     }
 
     fn feed(&mut self, py: Python, mut block: &[u8]) -> PyResult<()> {
-        let is_large = block.len() > 32 * 1024;
-        let mut read = || drop(self.responses.read(&mut self.carry, &mut block, false));
-        // Getting the GIL back can take milliseconds.
-        if is_large {
-            py.detach(read)
-        } else {
-            read()
-        }
+        without_gil_if_large(py, block.len(), || drop(self.responses.read(&mut self.carry, &mut block, false)));
         self.responses.noise_reader.raise()
     }
 
@@ -50,7 +44,7 @@ impl LogPart {
             let mut start = 0;
             for end in memchr::memchr_iter(b'\n', block).map(|at| at + 1).chain([block.len()]) {
                 self.responses.read(&mut self.carry, &mut &block[std::mem::replace(&mut start, end)..end], false);
-                if !self.carry.has_held() && self.responses.reader.log.open_at_cut().is_some() {
+                if !self.carry.has_held() && self.responses.reader.open_at_cut().is_some() {
                     return Some(end);
                 }
             }
@@ -80,7 +74,7 @@ impl LogPart {
     }
 
     fn open_at_cut(&self, py: Python) -> PyResult<Option<OpenAtCutFields>> {
-        let open_at_cut = self.responses.reader.log.open_at_cut().filter(|_| !self.carry.has_held());
+        let open_at_cut = self.responses.reader.open_at_cut().filter(|_| !self.carry.has_held());
         let open_at_cut =
             if open_at_cut.is_some() && self.responses.noise_reader.is_in_chunks(py)? { None } else { open_at_cut };
         Ok(open_at_cut.map(|open_at_cut| {

@@ -9,13 +9,15 @@ use super::objects::Object;
 use super::objects::strings::{self, Repeated};
 use super::objects::templates::Templates;
 use super::objects::tuples::Tuples;
-use super::paths::path_from;
+use super::query::{fields_from, filter_from};
 use super::shared::EVENT;
-use crate::framing::{Carry, Event, Events, Lines, Position, looks_like_events};
+use super::table::json_of_path;
+use crate::framing::{self, Carry, Event, Events, Place, Position, looks_like_events};
+use crate::query::{Filter, Origin};
 use crate::records::Noise;
 
 enum Framing {
-    Lines(Lines),
+    Lines(framing::Records),
     Events(Events),
     Payloads(Events),
     /// Payloads, until the first bytes show their framing; it holds the limit.
@@ -30,16 +32,27 @@ enum Maker {
 
 impl Maker {
     #[inline(always)]
-    fn read<'py>(&mut self, py: Python<'py>, bytes: &[u8], may_span_lines: bool) -> Option<(usize, Object<'py>)> {
+    fn read<'py>(
+        &mut self,
+        py: Python<'py>,
+        record: (&[u8], bool, Place),
+        origin: &mut Origin,
+    ) -> Option<(usize, Object<'py>)> {
         match self {
-            Self::Values(templates) => templates.read(py, bytes, may_span_lines),
-            Self::Tuples(tuples) => tuples.read(py, bytes, may_span_lines),
+            Self::Values(templates) => templates.read(py, record.0, record.1),
+            Self::Tuples(tuples) => tuples.read(py, record, origin),
         }
     }
 }
 
+fn lines(limit: usize, is_framed: bool) -> Framing {
+    Framing::Lines(framing::Records::new(limit, Position::START, is_framed))
+}
+
 pub struct Records {
     framing: Framing,
+    filter: Option<Filter>,
+    origin: Origin,
     maker: Maker,
     fields: EventFields,
     /// Called with a fault's kind, detail, bytes, line and offset. It raises, or reading goes on.
@@ -50,23 +63,27 @@ pub struct Records {
 #[pyfunction]
 pub fn records(
     framing: &str,
-    paths: Option<Vec<Bound<PyAny>>>,
+    fields: Option<Vec<Bound<PyAny>>>,
+    filter: Option<Bound<PyAny>>,
+    path: &str,
     max_record_bytes: usize,
     on_fault: Py<PyAny>,
 ) -> PyResult<Decoder> {
     let framing = match framing {
-        "ndjson" => Framing::Lines(Lines::new(max_record_bytes)),
+        "ndjson" | "frames" => lines(max_record_bytes, framing == "frames"),
         "sse" => Framing::Events(Events::new(max_record_bytes, false)),
         "sse_payloads" => Framing::Payloads(Events::new(max_record_bytes, true)),
         "payloads" => Framing::Unknown(max_record_bytes),
         other => return Err(PyValueError::new_err(format!("unknown framing: {other}"))),
     };
-    let maker = match paths {
-        Some(paths) => Maker::Tuples(Tuples::new(paths.iter().map(path_from).collect::<PyResult<_>>()?)),
+    let maker = match fields {
+        Some(fields) => Maker::Tuples(Tuples::new(&fields_from(&fields)?)),
         None => Maker::Values(Templates::default()),
     };
-    let records =
-        Records { framing, maker, fields: EventFields::default(), on_fault: Some(on_fault), is_stopped: false };
+    let (filter, mut origin) = (filter.as_ref().map(filter_from).transpose()?, Origin::default());
+    origin.paths.push(json_of_path(path));
+    let (fields, on_fault) = (EventFields::default(), Some(on_fault));
+    let records = Records { framing, filter, origin, maker, fields, on_fault, is_stopped: false };
     Ok(Decoder::new(Machine::Records(Box::new(records))))
 }
 
@@ -74,14 +91,28 @@ impl Records {
     #[inline(always)]
     pub fn next<'py>(&mut self, py: Python<'py>, carry: &mut Carry, chunk: &mut &[u8], last: bool) -> Item<'py> {
         while !self.is_stopped {
-            let Self { maker, fields, .. } = self;
+            let Self { filter, origin, maker, fields, .. } = self;
             let result = match &mut self.framing {
+                Framing::Lines(lines) if let Some(filter) = filter => {
+                    let mut read =
+                        |bytes: &[u8], is_trimmed, place| match filter.read((bytes, is_trimmed, place), origin)? {
+                            (_, true) => maker
+                                .read(py, (bytes, is_trimmed, place), origin)
+                                .map(|(length, value)| (length, Some(value))),
+                            (json, false) => Some((json.len, None)),
+                        };
+                    match carry.run(chunk, last, |data, last| lines.step(data, last, &mut read)).map(Result::transpose)
+                    {
+                        Some(None) => continue,
+                        result => result.flatten(),
+                    }
+                }
                 Framing::Lines(lines) => carry.run(chunk, last, |data, last| {
                     lines.step(
                         data,
                         last,
                         #[inline(always)]
-                        |bytes: &[u8], may_span_lines| maker.read(py, bytes, may_span_lines),
+                        |bytes: &[u8], is_trimmed, place| maker.read(py, (bytes, is_trimmed, place), origin),
                     )
                 }),
                 Framing::Payloads(events) => carry.run(chunk, last, |data, last| {
@@ -89,7 +120,9 @@ impl Records {
                         data,
                         last,
                         #[inline(always)]
-                        |bytes: &[u8], may_span_lines| maker.read(py, bytes, may_span_lines),
+                        |bytes: &[u8], may_span_lines| {
+                            maker.read(py, (bytes, may_span_lines, Position::START.into()), origin)
+                        },
                     )
                 }),
                 Framing::Events(events) => {
@@ -98,7 +131,7 @@ impl Records {
                 &mut Framing::Unknown(limit) => {
                     self.framing = match carry.run(chunk, last, |data, last| (0, looks_like_events(data, last))) {
                         Some(true) => Framing::Payloads(Events::new(limit, true)),
-                        Some(false) => Framing::Lines(Lines::new(limit)),
+                        Some(false) => lines(limit, false),
                         None => break,
                     };
                     continue;
@@ -106,7 +139,7 @@ impl Records {
             };
             match result {
                 Some(Ok(value)) => return value.map(Some),
-                Some(Err(fault)) => self.report(py, fault.kind, "", &fault.bytes, fault.at)?,
+                Some(Err(fault)) => self.report(py, fault.kind, &fault.detail, &fault.bytes, fault.place.at)?,
                 None => break,
             }
         }
@@ -124,14 +157,21 @@ impl Records {
         (self.on_fault, self.maker, self.is_stopped) = (None, Maker::Values(Templates::default()), true);
     }
 
-    pub fn interrupt(&mut self, py: Python, noise: Noise) -> PyResult<()> {
+    /// Says why the input ended early, or else which of the filter's fields no record had.
+    pub fn close(&mut self, py: Python, interruption: Option<Noise>) -> PyResult<()> {
         let at = match &self.framing {
-            Framing::Lines(lines) => lines.at,
+            Framing::Lines(lines) => lines.lines.at,
             Framing::Events(events) | Framing::Payloads(events) => events.at,
             Framing::Unknown(_) => Position::START,
         };
-        self.is_stopped = true;
-        self.report(py, &noise.kind, &noise.detail, b"", at)
+        if std::mem::replace(&mut self.is_stopped, true) {
+            return Ok(());
+        } else if let Some(noise) = interruption {
+            return self.report(py, &noise.kind, &noise.detail, b"", at);
+        }
+        let found = self.filter.take().and_then(|filter| filter.found).unwrap_or_default();
+        let mut unfound = found.iter().enumerate().filter(|(_, is_found)| !**is_found);
+        unfound.try_for_each(|(field, _)| self.report(py, "unfound_field", &field.to_string(), b"", at))
     }
 
     #[cold]

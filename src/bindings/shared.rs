@@ -9,5 +9,6 @@ pub static RESPONSE: Slots<1> = Slots::new("streamfold._response", "Response", [
 pub static TOOL_CALL: Shared = Shared::new("streamfold._response.state", "tool_call");
 pub static USAGE: Shared = Shared::new("streamfold._types", "Usage");
 pub static TIMINGS: Shared = Shared::new("streamfold._types", "Timings");
-pub static NOISE_READER: Shared = Shared::new("streamfold._engine.captures", "NoiseReader");
+pub static NOISE_READER: Shared = Shared::new("streamfold._noise.captures", "NoiseReader");
 pub static WITH_SHARED_KEYS: Shared = Shared::new("streamfold._engine.compact", "with_shared_keys");
+pub static DATETIME_AT: Shared = Shared::new("streamfold._engine.query", "datetime_at");

@@ -1,147 +1,197 @@
-//! Surveys and columns of plain NDJSON, read without the GIL. `_engine/tables.py` describes them.
+//! Surveys, columns and text of plain NDJSON, read without the GIL. `_engine/tables.py` describes them.
 
-use arrow_schema::Field;
+use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::pybacked::PyBackedBytes;
-use pyo3::types::{PyBytes, PyDict, PyString};
+use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
+use pyo3::types::{PyBytes, PyDict, PyTuple};
 
-use super::arrow::records::{Columns, field};
+use super::arrow::records::{Columns, NamedSchema};
 use super::arrow::responses::Batch;
-use super::paths::{key_from, path_from};
-use crate::json::{Parsed, Path, Picks};
-use crate::table::{LineReader, Rows, Schema, Shape, Stop, Survey, Type};
-
-/// Getting the GIL back can take milliseconds, so it is kept for a small block.
-const MAX_BYTES_WITH_GIL: usize = 32 * 1024;
-
-enum Reader {
-    Survey(LineReader<Survey>),
-    Rows(LineReader<Rows>, Columns),
-}
+use super::paths::{key_from, string_from};
+use super::query::{fields_from, filter_from};
+use super::without_gil_if_large;
+use crate::framing::Position;
+use crate::json::dump_string;
+use crate::table::{Form, Output, Reader, Rows, Schema, Shape, Stop, Survey, Text, Type};
 
 #[pyclass(module = "streamfold._native")]
 pub struct TableReader {
     reader: Reader,
+    are_records: Vec<bool>,
+    columns: Option<Columns>,
     /// `None` at the end of the input.
-    block: Option<PyBackedBytes>,
+    chunk: Option<PyBackedBytes>,
     read: usize,
 }
 
 fn type_named(name: &str) -> PyResult<Type> {
+    let decimal = || {
+        let (precision, scale) = name.strip_circumfix("decimal(", ")")?.split_once(',')?;
+        Some(Type::Decimal(precision.parse().ok()?, scale.parse().ok()?))
+    };
     Ok(match name {
         "null" => Type::Null,
         "bool" => Type::Bool,
         "int" => Type::Int,
+        "uint" => Type::Uint,
         "float" => Type::Float,
+        "date" => Type::Date,
+        "datetime" => Type::Datetime,
         "timestamp" => Type::Timestamp,
         "string" => Type::String,
+        "text" => Type::Text,
         "json" => Type::Json,
         "list" => Type::List,
+        "map" => Type::Map,
         "struct" => Type::Struct,
-        other => return Err(PyValueError::new_err(format!("unknown type: {other}"))),
+        "subset" => Type::Subset,
+        "ignored" => Type::Ignored,
+        _ => decimal().ok_or_else(|| PyValueError::new_err(format!("unknown type: {name}")))?,
     })
 }
 
-/// The paths, and whether the first leads to the record itself.
-fn paths_from(paths: &[Bound<PyAny>]) -> PyResult<(Vec<Path>, bool)> {
-    let paths: Vec<_> = paths.iter().map(path_from).collect::<PyResult<_>>()?;
-    let is_whole = paths.first().is_some_and(Path::is_empty);
-    Ok((paths, is_whole))
+/// From a `Column` of `_engine/tables.py`.
+fn schema_from(column: Bound<PyAny>) -> PyResult<NamedSchema> {
+    let (name, key, kind, children): (String, Bound<PyAny>, PyBackedStr, Vec<Bound<PyAny>>) = column.extract()?;
+    let children = children.into_iter().map(schema_from).collect::<PyResult<_>>()?;
+    Ok(NamedSchema { name, key: key_from(&key)?, kind: type_named(&kind)?, children })
 }
 
-/// From `Column`s of `_engine/tables.py`.
-fn schemas_from(columns: Vec<Bound<PyAny>>) -> PyResult<(Vec<Schema>, Vec<Field>)> {
-    let both = |column: Bound<PyAny>| {
-        let (name, key, kind, children): (String, Bound<PyAny>, String, _) = column.extract()?;
-        let (kind, (children, fields)) = (type_named(&kind)?, schemas_from(children)?);
-        Ok((Schema { key: key_from(&key)?, kind, children }, field(name, kind, fields)))
-    };
-    columns.into_iter().map(both).collect()
-}
-
-#[pyfunction]
-pub fn survey(paths: Vec<Bound<PyAny>>, types: Vec<Option<String>>, max_record_bytes: usize) -> PyResult<TableReader> {
-    let (paths, is_whole) = paths_from(&paths)?;
-    let types = types.iter().map(|name| name.as_deref().map(type_named).transpose()).collect::<PyResult<_>>()?;
-    let reader = LineReader::new(Picks::cache(paths), Survey::new(types, is_whole), max_record_bytes);
-    Ok(TableReader { reader: Reader::Survey(reader), block: None, read: 0 })
-}
-
-#[pyfunction]
-pub fn columns(paths: Vec<Bound<PyAny>>, columns: Vec<Bound<PyAny>>, max_record_bytes: usize) -> PyResult<TableReader> {
-    let ((paths, is_whole), (schemas, fields)) = (paths_from(&paths)?, schemas_from(columns)?);
-    let reader = LineReader::new(Picks::cache(paths), Rows::new(&schemas, is_whole), max_record_bytes);
-    Ok(TableReader { reader: Reader::Rows(reader, Columns::new(fields.into(), is_whole)), block: None, read: 0 })
-}
-
-#[pyfunction]
-pub fn fits(kind: &str, json: &[u8]) -> PyResult<bool> {
-    let kind = type_named(kind)?;
-    Ok(Parsed::default().whole(json).is_some_and(|json| kind.fits(json.token(0))))
-}
-
-fn shape_for_python<'py>(py: Python<'py>, shapes: &[Shape], index: usize) -> PyResult<(u16, Bound<'py, PyDict>)> {
-    let (Shape { seen, fields, items, .. }, inner) = (&shapes[index], PyDict::new(py));
-    for (key, field) in fields.slots() {
-        let key = PyString::from_encoded_object(&PyBytes::new(py, key), Some(c"utf-8"), Some(c"surrogatepass"))?;
-        inner.set_item(key, shape_for_python(py, shapes, field)?)?;
+fn rows_for(schemas: &[NamedSchema]) -> Rows {
+    fn plain(named: &NamedSchema) -> Schema {
+        Schema { key: named.key.clone(), kind: named.kind, children: named.children.iter().map(plain).collect() }
     }
-    if let &Some(items) = items {
-        inner.set_item(py.None(), shape_for_python(py, shapes, items)?)?;
+    Rows::new(&Vec::from_iter(schemas.iter().map(plain)))
+}
+
+/// The JSON text of a path, of which an empty one is none.
+pub fn json_of_path(path: &str) -> Vec<u8> {
+    let mut json = Vec::new();
+    dump_string(path.as_bytes(), &mut json);
+    if path.is_empty() { b"null".into() } else { json }
+}
+
+fn shape_for_python<'py>(py: Python<'py>, shapes: &[Shape], index: usize) -> PyResult<Bound<'py, PyTuple>> {
+    let (Shape { seen, count, first, example, fields, items, values, .. }, inner) = (&shapes[index], PyDict::new(py));
+    for (key, field) in fields.slots().filter(|&(_, field)| shapes[field].count > 0) {
+        inner.set_item(string_from(py, key)?, shape_for_python(py, shapes, field)?)?;
     }
-    Ok((*seen, inner))
+    let optional = |index: &Option<usize>| index.map(|index| shape_for_python(py, shapes, index)).transpose();
+    (seen, count, first, PyBytes::new(py, example), inner, optional(items)?, optional(values)?).into_pyobject(py)
 }
 
 #[pymethods]
 impl TableReader {
-    fn start_at(&mut self, offset: u64) {
-        match &mut self.reader {
-            Reader::Survey(reader) => reader.start_at(offset),
-            Reader::Rows(reader, _) => reader.start_at(offset),
+    #[new]
+    fn new(
+        fields: Vec<Bound<PyAny>>,
+        filter: Option<Bound<PyAny>>,
+        needs_object: bool,
+        max_record_bytes: usize,
+    ) -> PyResult<Self> {
+        let (fields, filter) = (fields_from(&fields)?, filter.as_ref().map(filter_from).transpose()?);
+        let are_records = fields.iter().map(|field| field.path().is_empty()).collect();
+        let reader = Reader::new(&fields, filter, needs_object, max_record_bytes);
+        Ok(Self { reader, are_records, columns: None, chunk: None, read: 0 })
+    }
+
+    fn check(&mut self, columns: Vec<Bound<PyAny>>) -> PyResult<()> {
+        let schemas: Vec<_> = columns.into_iter().map(schema_from).collect::<PyResult<_>>()?;
+        self.reader.sinks.declared = Some(rows_for(&schemas));
+        Ok(())
+    }
+
+    fn survey(&mut self, max_depth: usize, passed_over: Vec<(usize, Option<Bound<PyAny>>)>) -> PyResult<()> {
+        let survey = self.reader.sinks.survey.insert(Survey::new(self.are_records.iter().copied(), max_depth));
+        for (path, key) in passed_over {
+            survey.pass_over(path, key.as_ref().map(key_from).transpose()?.as_deref());
         }
+        Ok(())
     }
 
-    fn line_count(&self) -> u64 {
-        match &self.reader {
-            Reader::Survey(reader) => reader.line_count(),
-            Reader::Rows(reader, _) => reader.line_count(),
-        }
+    fn build(&mut self, columns: Vec<Bound<PyAny>>) -> PyResult<()> {
+        let schemas: Vec<_> = columns.into_iter().map(schema_from).collect::<PyResult<_>>()?;
+        self.reader.set_output(Output::Rows(rows_for(&schemas)));
+        self.columns = Some(Columns::new(schemas, &self.are_records));
+        Ok(())
     }
 
-    fn push(&mut self, block: Option<PyBackedBytes>) {
-        (self.block, self.read) = (block, 0);
+    fn write(&mut self, form: &str, names: Vec<Vec<u8>>) {
+        self.reader.set_output(Output::Text(Text::new(if form == "csv" { Form::Csv } else { Form::Jsonl }, names)));
     }
 
-    fn read(&mut self, py: Python) -> Option<(&'static str, Vec<u8>, u64, u64)> {
-        let (block, last) = (self.block.as_deref().unwrap_or_default(), self.block.is_none());
-        let mut rest = &block[self.read..];
-        let is_small = rest.len() <= MAX_BYTES_WITH_GIL;
-        let mut read = || match &mut self.reader {
-            Reader::Survey(reader) => reader.read(&mut rest, last),
-            Reader::Rows(reader, _) => reader.read(&mut rest, last),
+    fn begin(&mut self, job: Option<u64>, max_rows: Option<u64>) {
+        self.reader.begin(job, max_rows.unwrap_or(u64::MAX));
+    }
+
+    fn start_at(&mut self, line: u64, offset: u64, paths: Vec<PyBackedStr>, is_framed: bool) {
+        self.reader.origin.paths = paths.iter().map(|path| json_of_path(path)).collect();
+        self.reader.start_at(Position { line, offset }, is_framed);
+    }
+
+    fn position(&self) -> (u64, u64) {
+        (self.reader.position().line, self.reader.position().offset)
+    }
+
+    fn row_count(&self) -> u64 {
+        self.reader.sinks.row_count
+    }
+
+    fn push(&mut self, chunk: Option<PyBackedBytes>) {
+        (self.chunk, self.read) = (chunk, 0);
+    }
+
+    fn read<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let (chunk, last) = (self.chunk.as_deref().unwrap_or_default(), self.chunk.is_none());
+        let mut rest = &chunk[self.read..];
+        let stop = without_gil_if_large(py, rest.len(), || self.reader.read(&mut rest, last));
+        self.read = chunk.len() - rest.len();
+        let (fault, unfit) = match stop {
+            None => return Ok(py.None().into_bound(py)),
+            Some(Stop::Full) => return "full".into_bound_py_any(py),
+            Some(Stop::Enough) => return "enough".into_bound_py_any(py),
+            Some(Stop::Fault(fault, unfit)) => (fault, unfit),
         };
-        let stop = if is_small { read() } else { py.detach(read) };
-        self.read = block.len() - rest.len();
-        Some(match stop? {
-            Stop::Full => ("full", Vec::new(), 0, 0),
-            Stop::Fault(fault) => (fault.kind, fault.bytes, fault.at.line, fault.at.offset),
-        })
+        let unfit = unfit.map(|unfit| -> PyResult<_> {
+            Ok((unfit.path, unfit.trail.iter().map(|name| string_from(py, name)).collect::<PyResult<Vec<_>>>()?))
+        });
+        let (place, at) = (fault.place, fault.place.at);
+        (fault.kind, fault.detail, fault.bytes, at.line, at.offset, place.file, unfit.transpose()?)
+            .into_bound_py_any(py)
     }
 
     fn take<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        match &mut self.reader {
-            Reader::Survey(reader) => {
-                reader.cache.plans_mut().for_each(|picks| picks.steps = None);
-                let (count, shapes) = (reader.sink.path_count(), reader.sink.take());
-                (0..count)
-                    .map(|path| shape_for_python(py, &shapes, path))
-                    .collect::<PyResult<Vec<_>>>()?
-                    .into_pyobject(py)
+        let is_outgrown = self.reader.sinks.is_outgrown;
+        match (self.reader.output(), &self.columns) {
+            (Output::Rows(rows), Some(columns)) if !is_outgrown => {
+                Batch(py.detach(|| columns.batch(rows))).into_bound_py_any(py)
             }
-            Reader::Rows(reader, columns) => {
-                Ok(Bound::new(py, Batch(py.detach(|| columns.batch(&mut reader.sink))))?.into_any())
+            (Output::Text(text), _) => {
+                let written = PyBytes::new(py, &text.out);
+                text.out.clear();
+                Ok(written.into_any())
+            }
+            (output, _) => {
+                if let Output::Rows(rows) = output {
+                    rows.take(|_, _| ());
+                }
+                Ok(py.None().into_bound(py))
             }
         }
+    }
+
+    fn shapes<'py>(&mut self, py: Python<'py>) -> PyResult<(Vec<Bound<'py, PyTuple>>, u64, u64)> {
+        let survey = self.reader.sinks.survey.as_mut().ok_or_else(|| PyValueError::new_err("it does not survey"))?;
+        let (count, size, shapes) = (survey.record_count, survey.record_bytes, survey.shapes());
+        Ok((
+            (0..self.are_records.len()).map(|path| shape_for_python(py, shapes, path)).collect::<PyResult<_>>()?,
+            count,
+            size,
+        ))
+    }
+
+    fn found(&self) -> Option<Vec<bool>> {
+        self.reader.filter.as_ref().map_or(&self.reader.sinks.found, |filter| &filter.found).clone()
     }
 }

@@ -5,12 +5,19 @@
 //! `last` says that no more will come. No result depends on where the chunks were cut.
 
 mod carry;
+mod documents;
 mod events;
+mod extent;
+pub mod frames;
 mod lines;
+mod records;
 
 pub use carry::Carry;
+pub use documents::Documents;
 pub use events::{Data, Event, Events, looks_like_events};
-pub use lines::Lines;
+pub use extent::{End, Extent, OTHER_FIELDS};
+pub use lines::{Lines, without_marks};
+pub use records::{ReadRecord, Records};
 
 pub const BOM: &[u8] = b"\xEF\xBB\xBF";
 
@@ -24,18 +31,36 @@ impl Position {
     pub const START: Self = Self { line: 1, offset: 0 };
 }
 
+/// Where a record came from.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct Place {
+    pub at: Position,
+    /// Which of a rotated log's files, from 0.
+    pub file: u32,
+    /// What its wrapper says.
+    pub time: Option<i64>,
+}
+
+impl From<Position> for Place {
+    #[inline(always)]
+    fn from(at: Position) -> Self {
+        Self { at, file: 0, time: None }
+    }
+}
+
 /// Why a record could not be read.
 #[derive(Debug, PartialEq)]
 pub struct Fault {
     /// A kind of problem; `unreadable` leaves it to Python to say what is wrong with `bytes`.
     pub kind: &'static str,
+    pub detail: String,
     pub bytes: Vec<u8>,
-    pub at: Position,
+    pub place: Place,
 }
 
 impl Fault {
-    fn new(kind: &'static str, bytes: &[u8], at: Position) -> Box<Self> {
-        Box::new(Self { kind, bytes: bytes.to_vec(), at })
+    pub fn new(kind: &'static str, bytes: &[u8], place: impl Into<Place>) -> Box<Self> {
+        Box::new(Self { kind, detail: String::new(), bytes: bytes.to_vec(), place: place.into() })
     }
 }
 

@@ -4,6 +4,7 @@
 use std::io::Write;
 
 use super::tape::{Json, NodeId, Parsed};
+use super::text;
 use super::token::{ESCAPED, FLOAT, Kind, Token};
 
 /// What is still to be written. A list of these takes the place of recursion, for which a stack may be too small.
@@ -12,20 +13,71 @@ enum Pending {
     Byte(u8),
 }
 
-/// Rewrites `raw`, which is one valid JSON value.
+/// Rewrites `raw`, which is one valid JSON value, with its numbers as Python spells them.
 pub fn dump(raw: &[u8], out: &mut Vec<u8>) {
     let mut parsed = Parsed::default();
     let json = parsed.whole(raw).expect("the value has been validated");
-    let mut pending = vec![Pending::Node(0)];
+    write_value(&json, 0, &mut Vec::new(), out, |token, out| match token.kind {
+        Kind::Number if token.flags & FLOAT != 0 => out.extend(float(token.float()).bytes()),
+        Kind::Number if token.raw() == b"-0" => out.push(b'0'),
+        _ => write_scalar(token, &mut Vec::new(), out),
+    });
+}
+
+/// As `dump`, but a number keeps its spelling. Reusing it saves the allocations.
+#[derive(Default)]
+pub struct Dumper {
+    parsed: Parsed,
+    pending: Vec<Pending>,
+    text: Vec<u8>,
+}
+
+impl Dumper {
+    #[inline]
+    pub fn dump(&mut self, token: Token, out: &mut Vec<u8>) {
+        if token.kind.is_container() {
+            self.dump_container(token, out)
+        } else {
+            write_scalar(token, &mut self.text, out)
+        }
+    }
+
+    #[inline(never)]
+    fn dump_container(&mut self, token: Token, out: &mut Vec<u8>) {
+        let (Self { parsed, pending, text }, raw) = (self, token.raw());
+        // Only a key can be repeated, and only an escape respelt.
+        if memchr::memchr2(b'{', b'\\', raw).is_none() {
+            return text::append_without_spaces(raw, out);
+        }
+        let json = parsed.prefix(token.onwards(), true).expect("a token has been validated");
+        let is_normal = |id: NodeId| match json.kind(id) {
+            Kind::Object => json.has_plainly_distinct_keys(id),
+            _ => json.flags(id) & ESCAPED == 0 || has_normal_escapes(json.raw(id)),
+        };
+        if (0..json.node_count() as NodeId).all(is_normal) {
+            return text::append_without_spaces(raw, out);
+        }
+        write_value(&json, 0, pending, out, |token, out| write_scalar(token, text, out));
+    }
+}
+
+fn write_value(
+    json: &Json,
+    node: NodeId,
+    pending: &mut Vec<Pending>,
+    out: &mut Vec<u8>,
+    mut write_scalar: impl FnMut(Token, &mut Vec<u8>),
+) {
+    pending.push(Pending::Node(node));
     while let Some(next) = pending.pop() {
         match next {
             Pending::Byte(byte) => out.push(byte),
             Pending::Node(id) if json.kind(id).is_container() => {
                 let start = pending.len();
-                list_parts(&json, id, &mut pending);
+                list_parts(json, id, pending);
                 pending[start..].reverse();
             }
-            Pending::Node(id) => dump_token(json.token(id), out),
+            Pending::Node(id) => write_scalar(json.token(id), out),
         }
     }
 }
@@ -38,25 +90,26 @@ fn list_parts(json: &Json, container: NodeId, parts: &mut Vec<Pending>) {
         parts.extend(json.children(container).flat_map(|item| [Node(item), Byte(b',')]));
     } else {
         let members = json.distinct_members(container);
-        parts.extend(members.into_iter().flat_map(|(key, value)| [Node(key), Byte(b':'), Node(value), Byte(b',')]));
+        parts.extend(members.flat_map(|(key, value)| [Node(key), Byte(b':'), Node(value), Byte(b',')]));
     }
     parts.pop_if(|last| matches!(last, Byte(b',')));
     parts.push(Byte(close));
 }
 
-/// As `dump`, which a scalar need not be parsed again for.
-pub fn dump_token(token: Token, out: &mut Vec<u8>) {
-    match token.kind {
-        Kind::Array | Kind::Object => dump(token.raw(), out),
-        Kind::String if token.flags & ESCAPED != 0 => {
-            let mut text = Vec::new();
-            token.append_to(&mut text);
-            dump_string(&text, out);
-        }
-        Kind::Number if token.flags & FLOAT != 0 => out.extend(float(token.float()).bytes()),
-        Kind::Number if token.raw() == b"-0" => out.push(b'0'),
-        _ => out.extend_from_slice(token.raw()),
+#[inline]
+fn write_scalar(token: Token, text: &mut Vec<u8>, out: &mut Vec<u8>) {
+    if token.kind == Kind::String && token.flags & ESCAPED != 0 && !has_normal_escapes(token.raw()) {
+        text.clear();
+        token.append_to(text);
+        dump_string(text, out);
+    } else {
+        text::append(token.bytes, token.len, 0, out);
     }
+}
+
+/// `false` for some that are.
+fn has_normal_escapes(string: &[u8]) -> bool {
+    memchr::memchr_iter(b'\\', string).all(|at| !matches!(string[at + 1], b'u' | b'/'))
 }
 
 fn float(value: f64) -> String {
@@ -71,7 +124,7 @@ fn float(value: f64) -> String {
 pub fn dump_string(text: &[u8], out: &mut Vec<u8>) {
     out.push(b'"');
     let mut rest = text;
-    while let Some(plain) = rest.iter().position(|&byte| matches!(byte, b'"' | b'\\' | ..0x20)) {
+    while let Some(plain) = super::scan::first_to_escape(rest) {
         out.extend_from_slice(&rest[..plain]);
         let byte = rest[plain];
         rest = &rest[plain + 1..];
@@ -87,4 +140,18 @@ pub fn dump_string(text: &[u8], out: &mut Vec<u8>) {
     }
     out.extend_from_slice(rest);
     out.push(b'"');
+}
+
+/// Writes the lone surrogates from `start` on as escapes again, which makes it UTF-8 with no loss.
+pub fn escape_surrogates(out: &mut Vec<u8>, start: usize) {
+    if memchr::memchr(0xED, &out[start..]).is_some() && text::validated(&out[start..]).is_none() {
+        let mut rest = &out.split_off(start)[..];
+        while let [first, ..] = *rest {
+            match text::surrogate(rest) {
+                Some(point) => write!(out, "\\u{point:04x}").expect("a Vec takes every write"),
+                None => out.push(first),
+            }
+            rest = &rest[text::surrogate(rest).map_or(1, |_| 3)..];
+        }
+    }
 }

@@ -15,7 +15,7 @@ pub mod text;
 mod token;
 pub mod utf8;
 
-pub use dump::{dump, dump_string, dump_token};
+pub use dump::{Dumper, dump, dump_string, escape_surrogates};
 pub use layouts::{Cache, Pattern, Picks, Pin, Plan};
 pub use parse::{Builder, MAX_DEPTH, Parser, Validator, items};
 pub use path::Path;

@@ -50,31 +50,31 @@ impl Builder for Validator {
     }
 }
 
-/// Where the value at `at` ends, and its flags. It stands inside `depth` containers, on one line.
+/// Where the value at `at` ends, and its flags. It stands inside `depth` containers.
 #[inline(always)]
-pub fn skip_value(bytes: &[u8], at: usize, depth: usize) -> Option<(usize, u8)> {
+pub fn skip_value(bytes: &[u8], at: usize, depth: usize, may_span_lines: bool) -> Option<(usize, u8)> {
     match Kind::of(*bytes.get(at)?) {
         Kind::String => scan::string(bytes, at + 1),
         Kind::Number => scan::number(bytes, at),
-        _ => Some((Parser::new(bytes, Validator, false).value(at, depth)?.0, 0)),
+        _ => Some((Parser::new(bytes, Validator, may_span_lines).value(at, depth)?.0, 0)),
     }
 }
 
-/// The items of a list that stands on one line. For scalars, this is much quicker than a tape.
+/// The items of a list. For scalars, this is much quicker than a tape.
 #[inline(always)]
 pub fn items<'a>(list: Token<'a>) -> impl Iterator<Item = Token<'a>> {
     let (bytes, mut at) = (list.bytes, 1);
     std::iter::from_fn(
         #[inline(always)]
         move || {
-            while matches!(bytes[at], b',' | b' ' | b'\t') {
+            while matches!(bytes[at], b',' | ..=b' ') {
                 at += 1;
             }
             if at + 1 == list.len {
                 return None;
             }
             let (start, flags);
-            (start, (at, flags)) = (at, skip_value(bytes, at, 0)?);
+            (start, (at, flags)) = (at, skip_value(bytes, at, 0, true)?);
             Some(Token { bytes: &bytes[start..], len: at - start, kind: Kind::of(bytes[start]), flags })
         },
     )

@@ -15,6 +15,7 @@ pub struct Path {
     ends: Vec<usize>,
     /// Whether neighbouring names may be one key with dots in it.
     is_dotted: bool,
+    leads_nowhere: bool,
 }
 
 impl Path {
@@ -24,11 +25,16 @@ impl Path {
             *start += name.len() + 1;
             Some(*start - 1)
         });
-        Self { text: names.join(&b'.'), ends: ends.collect(), is_dotted }
+        Self { text: names.join(&b'.'), ends: ends.collect(), is_dotted, leads_nowhere: false }
+    }
+
+    /// It holds the place of a column that comes from elsewhere.
+    pub fn nowhere() -> Self {
+        Self { leads_nowhere: true, ..Self::new(&[], false) }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.ends.is_empty()
+        self.ends.is_empty() && !self.leads_nowhere
     }
 
     /// The value in a fully parsed record. `pin` is told of each node that the search relied on, but not of the value.
@@ -38,7 +44,7 @@ impl Path {
 
     /// As `find`, with another way to look up an object's member.
     pub fn find_with(&self, json: &Json, member: &impl Member, pin: &mut impl FnMut(NodeId, Pin)) -> Option<NodeId> {
-        self.find_from(0, json, 0, member, pin)
+        self.find_from(0, json, 0, member, pin).filter(|_| !self.leads_nowhere)
     }
 
     fn find_from(

@@ -202,3 +202,13 @@ pub fn line(bytes: &[u8]) -> Option<(usize, bool)> {
     }
     None
 }
+
+/// Where the first quote, backslash or control character stands.
+#[inline]
+pub fn first_to_escape(text: &[u8]) -> Option<usize> {
+    (0..text.len()).step_by(16).find_map(|at| {
+        let block = block(text, at);
+        let found = specials(block) & !u8x16::from_array(block).to_bitmask();
+        (found != 0).then(|| at + found.trailing_zeros() as usize).filter(|&at| at < text.len())
+    })
+}

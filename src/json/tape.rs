@@ -195,21 +195,32 @@ impl<'a> Json<'a> {
     }
 
     /// The members as a dict holds them: a repeated key has its first place and its last value.
-    pub fn distinct_members(&self, id: NodeId) -> Vec<(NodeId, NodeId)> {
-        const FEW: usize = 16;
-        let members: Vec<_> = self.members(id).collect();
-        let is_new = |(index, &(key, _)): (usize, &(NodeId, NodeId))| {
-            let is_same = |&(earlier, _): &(NodeId, NodeId)| same(self.raw(earlier), self.raw(key));
-            self.flags(key) & ESCAPED == 0 && !members[..index].iter().any(is_same)
-        };
-        if members.len() <= FEW && members.iter().enumerate().all(is_new) {
-            return members;
-        }
-        let mut distinct = LinkedHashMap::with_capacity(members.len());
-        for (key, value) in members {
-            distinct.replace(self.string(key), (key, value));
-        }
-        distinct.values().copied().collect()
+    #[inline]
+    pub fn distinct_members(&self, id: NodeId) -> impl Iterator<Item = (NodeId, NodeId)> + use<'a> {
+        let deduplicated = (!self.has_plainly_distinct_keys(id)).then(|| {
+            let mut distinct = LinkedHashMap::new();
+            for (key, value) in self.members(id) {
+                distinct.replace(self.string(key), (key, value));
+            }
+            Vec::from_iter(distinct.values().copied())
+        });
+        let plain = self.members(id).take(if deduplicated.is_some() { 0 } else { usize::MAX });
+        plain.chain(deduplicated.unwrap_or_default())
+    }
+
+    /// `false` if it is not quick to tell.
+    #[inline]
+    pub fn has_plainly_distinct_keys(&self, id: NodeId) -> bool {
+        const FEW: usize = 64;
+        let mut seen = [0_u64; 4];
+        self.members(id).enumerate().all(|(index, (key, _))| {
+            let raw = self.raw(key);
+            let bit = (raw.len() * 7 + usize::from(raw[1]) * 3 + usize::from(raw[raw.len() - 2]) * 13) % 256;
+            let is_new = seen[bit / 64] & 1 << (bit % 64) == 0
+                || index < FEW && !self.members(id).take(index).any(|(earlier, _)| same(self.raw(earlier), raw));
+            seen[bit / 64] |= 1 << (bit % 64);
+            is_new && self.tape[key as usize].flags & ESCAPED == 0
+        })
     }
 }
 

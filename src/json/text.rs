@@ -3,6 +3,7 @@
 
 use std::borrow::Cow;
 
+use super::scan;
 use super::strings::join;
 pub use super::strings::{unescape, unescape_telling_of_code_points};
 use super::token::ESCAPED;
@@ -79,4 +80,55 @@ fn mended(mut bytes: &[u8]) -> String {
         }
     }
     text
+}
+
+/// Appends the bytes that a JSON string or a list of bytes stands for, and tells whether `raw` is one of those.
+pub fn append_bytes(raw: &[u8], out: &mut Vec<u8>) -> bool {
+    match raw {
+        [b'"', content @ .., b'"'] => {
+            if unescape_telling_of_code_points(content, out) {
+                restore_escaped_bytes(out);
+            }
+        }
+        [b'[', items @ .., b']'] if items.trim_ascii_start().first().is_some_and(u8::is_ascii_digit) => {
+            let byte = |item: &[u8]| str::from_utf8(item.trim_ascii()).ok()?.parse::<u8>().ok();
+            let Some(bytes) = items.split(|&byte| byte == b',').map(byte).collect::<Option<Vec<_>>>() else {
+                return false;
+            };
+            out.extend(bytes);
+        }
+        _ => return false,
+    }
+    true
+}
+
+/// A string holds a byte that is not UTF-8 as a lone surrogate, as under Python's `surrogateescape`.
+fn restore_escaped_bytes(bytes: &mut Vec<u8>) {
+    let Some(start) = memchr::memchr(0xED, bytes) else { return };
+    let escaped = bytes.split_off(start);
+    let mut rest = &escaped[..];
+    while let Some(&first) = rest.first() {
+        let point = surrogate(rest).filter(|point| (0xDC80..=0xDCFF).contains(point));
+        bytes.push(point.map_or(first, |point| point as u8));
+        rest = &rest[if point.is_some() { 3 } else { 1 }..];
+    }
+}
+
+/// Appends a valid JSON value without the whitespace between its tokens.
+pub fn append_without_spaces(json: &[u8], out: &mut Vec<u8>) {
+    let mut at = 0;
+    out.reserve(json.len());
+    while let Some(&byte) = json.get(at) {
+        let end = match byte {
+            b'"' => scan::string(json, at + 1).expect("the value has been validated").0,
+            b' ' => scan::spaces(json, at),
+            _ => at + 1,
+        };
+        match byte {
+            b'"' => append(&json[at..], end - at, 0, out),
+            b'!'.. => out.push(byte),
+            _ => {}
+        }
+        at = end;
+    }
 }

@@ -25,7 +25,7 @@ pub enum Kind {
 impl Kind {
     /// The kind of the valid value that starts with `byte`.
     #[inline(always)]
-    pub(super) fn of(byte: u8) -> Self {
+    pub fn of(byte: u8) -> Self {
         static KINDS: [Kind; 256] = {
             let mut kinds = [Kind::Number; 256];
             (kinds[b'n' as usize], kinds[b'f' as usize], kinds[b't' as usize]) = (Kind::Null, Kind::False, Kind::True);
@@ -93,6 +93,20 @@ impl<'a> Token<'a> {
     #[inline(always)]
     pub fn onwards(self) -> &'a [u8] {
         self.bytes
+    }
+
+    /// What a string stands for. `scratch` holds it if it has escapes.
+    #[inline(always)]
+    pub fn decoded<'b>(self, scratch: &'b mut Vec<u8>) -> &'b [u8]
+    where
+        'a: 'b,
+    {
+        if self.flags & ESCAPED == 0 {
+            return self.content();
+        }
+        scratch.clear();
+        text::unescape(self.content(), scratch);
+        scratch
     }
 
     /// What stands between a string's quotes.

@@ -4,9 +4,8 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use crate::formats::Reading;
-use crate::json::{self, Json, NodeId, Path, text};
-use crate::records::has_form;
-use crate::time;
+use crate::json::text::{self, append_bytes};
+use crate::json::{self, Json, NodeId, Path};
 
 /// In the order of Python's `Parts`.
 #[derive(Clone, Copy)]
@@ -28,7 +27,6 @@ pub const PARTS: usize = Part::Meta as usize + 1;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Unit {
     Line,
-    Output,
     Piece,
     Response,
 }
@@ -39,7 +37,6 @@ pub struct Envelope {
     /// One for each `Part`, and then one for each kept field.
     pub paths: Vec<Option<Path>>,
     pub kept_names: Vec<Vec<u8>>,
-    pub null_means: Option<String>,
 }
 
 impl Envelope {
@@ -140,67 +137,4 @@ fn as_text(raw: &[u8]) -> String {
         _ => json::dump(raw, &mut bytes),
     }
     text::clean(&bytes).into_owned()
-}
-
-/// Appends the bytes that a body stands for, if it is a string or a list of bytes, and tells whether it is.
-pub fn append_bytes(raw: &[u8], out: &mut Vec<u8>) -> bool {
-    match raw {
-        [b'"', content @ .., b'"'] => {
-            text::unescape(content, out);
-            restore_escaped_bytes(out);
-        }
-        [b'[', items @ .., b']'] if items.trim_ascii_start().first().is_some_and(u8::is_ascii_digit) => {
-            let byte = |item: &[u8]| str::from_utf8(item.trim_ascii()).ok()?.parse::<u8>().ok();
-            let Some(bytes) = items.split(|&byte| byte == b',').map(byte).collect::<Option<Vec<_>>>() else {
-                return false;
-            };
-            out.extend(bytes);
-        }
-        _ => return false,
-    }
-    true
-}
-
-/// A string holds a byte that is not UTF-8 as a lone surrogate, as under Python's `surrogateescape`.
-fn restore_escaped_bytes(bytes: &mut Vec<u8>) {
-    let Some(start) = memchr::memchr(0xED, bytes) else { return };
-    let escaped = bytes.split_off(start);
-    let mut rest = &escaped[..];
-    while let Some(&first) = rest.first() {
-        let point = text::surrogate(rest).filter(|point| (0xDC80..=0xDCFF).contains(point));
-        bytes.push(point.map_or(first, |point| point as u8));
-        rest = &rest[if point.is_some() { 3 } else { 1 }..];
-    }
-}
-
-/// The time in a prefix or a field: a date, taken as UTC if it names no zone, or else a count since 1970.
-pub fn time_in(text: &[u8]) -> Option<i64> {
-    const FORMS: [&[u8]; 3] = [b"0000-00-00T00:00:00", b"0000-00-00 00:00:00", b"0000/00/00 00:00:00"];
-    let is_date = |at: &usize| FORMS.iter().any(|form| has_form(&text[*at..], form));
-    let Some(start) = (0..text.len().saturating_sub(FORMS[0].len() - 1)).find(is_date) else {
-        return since_1970(unquoted(text.trim_ascii()));
-    };
-    let (clock, rest) = text[start..].split_at(FORMS[0].len());
-    let mut standard: Vec<u8> = clock.iter().map(|&byte| if byte == b'/' { b'-' } else { byte }).collect();
-    let mut zone = rest;
-    if let [b'.' | b',', fraction @ ..] = rest {
-        let digits = fraction.iter().take_while(|byte| byte.is_ascii_digit()).count();
-        standard.extend([b".", &fraction[..digits], b"0"].concat());
-        zone = &fraction[digits..];
-    }
-    match zone {
-        [b'+' | b'-', offset @ ..] if has_form(offset, b"00:00") => standard.extend(&zone[..6]),
-        [b'+' | b'-', offset @ ..] if has_form(offset, b"0000") => {
-            standard.extend([&zone[..3], b":", &zone[3..5]].concat())
-        }
-        _ => standard.push(b'Z'),
-    }
-    time::from_rfc3339(&standard)
-}
-
-/// Seconds, or thousandths, millionths or billionths of one: no log is from the year 5000, so its size tells which.
-fn since_1970(digits: &[u8]) -> Option<i64> {
-    let count: f64 = fast_float2::parse(digits).ok().filter(|_| digits[0].is_ascii_digit())?;
-    let (_, factor) = [(1e11, 1e6), (1e14, 1e3), (1e17, 1.0), (1e20, 1e-3)].into_iter().find(|unit| count < unit.0)?;
-    Some((count * factor + 0.5) as i64).filter(|&time| time > 0)
 }

@@ -4,11 +4,12 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::Log;
-use super::envelope::{Line, PARTS, Part, time_in};
+use super::envelope::{Line, PARTS, Part};
 use crate::framing::Position;
 use crate::json::{self, same, text};
 use crate::records::Record;
 use crate::response::Fold;
+use crate::time::time_in;
 
 const MIN_LABELS_TO_PRUNE: usize = 64;
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::OpenAtCut;
 use super::envelope::Envelope;
 use super::streams::Streams;
 use crate::framing::Step;
@@ -32,6 +33,10 @@ impl LogReader {
             self.log.end_input(noise_reader);
         }
         (used, if self.log.pauses { self.log.ready.pop_front() } else { None })
+    }
+
+    pub fn open_at_cut(&self) -> Option<OpenAtCut> {
+        self.log.open_at_cut().filter(|_| !self.finder.has_open_line())
     }
 
     /// `interruption` says why the input ended before its time.

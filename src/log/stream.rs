@@ -1,13 +1,16 @@
 //! The lines of one key: their bodies go to a log of their own, and the rest onto the responses that come out.
 
 use super::Log;
-use super::envelope::{Line, Part, Unit, append_bytes, time_in};
+use super::envelope::{Line, Part, Unit};
 use super::labels::Labels;
 use crate::formats::{self, Reading};
 use crate::framing::{Carry, Position};
+use crate::json::text::append_bytes;
 use crate::json::{Cache, Parsed};
 use crate::records::{Action, Carrier, Following, Noise, NoiseReader, Record, RecordFinder, Run, Sink};
 use crate::response::{Fold, Status};
+use crate::time::time_in;
+use crate::unwrap;
 
 /// A response that first shows within this many lines after a torn one may have begun there.
 const MAX_LINES_AFTER_DAMAGE: u64 = 64;
@@ -129,7 +132,7 @@ impl Stream {
         if !self.log.is_idle() {
             self.suspected = Some(*at);
             self.log.noise(noise.clone(), *at);
-        } else if here.line - at.line <= MAX_LINES_AFTER_DAMAGE {
+        } else if here.line.saturating_sub(at.line) <= MAX_LINES_AFTER_DAMAGE {
             self.early_damage.get_or_insert_with(|| Box::new((noise.clone(), *at)));
         }
     }
@@ -159,12 +162,30 @@ impl Stream {
         if matches!(unit, Unit::Line | Unit::Response) && !text.ends_with(b"\n") {
             text.push(b'\n');
         }
-        let (finder, _) = &mut **self.text.get_or_insert_with(|| {
-            Box::new((RecordFinder::new(shared.max_record_bytes, Position::START, None), Carry::default()))
-        });
-        finder.prefix.is_implied = matches!(unit, Unit::Line | Unit::Output);
+        self.finder(shared).prefix.is_implied = unit == Unit::Line;
         self.read_text(Some(&text), line.time(), shared, noise_reader);
         shared.text = text;
+    }
+
+    /// Takes in a line of a program's output, which a container runtime had wrapped.
+    #[inline]
+    pub fn output_line(&mut self, line: unwrap::Line, shared: &mut Shared, noise_reader: &mut dyn NoiseReader) {
+        self.latest = Some(line.place.at);
+        if let Some(noise) = Noise::for_damage_in(&line) {
+            return self.noise(noise, line.stamp, line.place.at);
+        }
+        let mut text = std::mem::take(&mut shared.text);
+        line.text.clone_into(&mut text);
+        text.push(b'\n');
+        self.finder(shared).prefix.is_implied = true;
+        self.read_text(Some(&text), line.stamp, shared, noise_reader);
+        shared.text = text;
+    }
+
+    #[inline(always)]
+    fn finder(&mut self, shared: &Shared) -> &mut RecordFinder {
+        let new = || Box::new((RecordFinder::new(shared.max_record_bytes, Position::START, None), Carry::default()));
+        &mut self.text.get_or_insert_with(new).0
     }
 
     /// Reads more of the text, or with `None` what is left of it.

@@ -13,6 +13,7 @@ use crate::framing::Position;
 use crate::json::{Parsed, same, text};
 use crate::records::{Action, Carrier, Following, Noise, NoiseReader, Record, Run, Sink};
 use crate::response::{Fold, Status};
+use crate::unwrap::{Entries, Pieces};
 
 /// With more keys than this, the one that has been silent the longest is given up.
 const MAX_STREAMS: usize = 4096;
@@ -33,7 +34,7 @@ pub struct Streams {
     envelopes: Arc<[Envelope]>,
     /// Its one envelope has no marks, so every line is in that.
     is_given: bool,
-    /// The envelope of the latest record.
+    /// The envelope of the latest record. One past the last stands for a container runtime's entries.
     current: Option<usize>,
     /// The latest damage that could be any key's.
     unowned_damage: Option<(Noise, Position)>,
@@ -49,6 +50,8 @@ pub struct Streams {
     limit: u64,
     shared: Shared,
     frames: Option<Box<Frames>>,
+    entries: Option<Box<Entries>>,
+    pieces: Pieces,
 }
 
 impl Streams {
@@ -74,6 +77,8 @@ impl Streams {
             limit,
             shared: Shared { cache: None, max_record_bytes, text: Vec::new() },
             frames: None,
+            entries: None,
+            pieces: Pieces::new(max_record_bytes),
         }
     }
 
@@ -94,6 +99,7 @@ impl Streams {
             while let Some((_, stream)) = self.keyed.pop_front() {
                 self.close_stream(stream, false, noise_reader);
             }
+            self.pieces.flush(|line| self.unkeyed.output_line(line, &mut self.shared, noise_reader));
             self.unkeyed.read_text(None, b"", &mut self.shared, noise_reader);
             self.collect_unkeyed();
         }
@@ -166,6 +172,9 @@ impl Streams {
     #[inline(never)]
     fn unwrap(&mut self, record: &Record, prefix: &[u8], noise_reader: &mut dyn NoiseReader) -> bool {
         let (envelopes, source) = (self.envelopes.clone(), record.json.source());
+        if !self.is_given && self.take_entry(source, true, record.at, noise_reader).is_some() {
+            return true;
+        }
         let mut parsed = Parsed::default();
         let json = parsed.whole(source).expect("the record has been validated");
         let number = envelopes.iter().position(|envelope| envelope.wraps(&json));
@@ -182,6 +191,22 @@ impl Streams {
             (self.advice, self.searches) = (noise_reader.advice_on(source), self.searches + 1);
         }
         number.is_some()
+    }
+
+    /// Takes the entry of a container runtime's that `bytes` start with, if it is one, and returns its length.
+    #[inline(always)]
+    fn take_entry(
+        &mut self,
+        bytes: &[u8],
+        may_span_lines: bool,
+        at: Position,
+        noise_reader: &mut dyn NoiseReader,
+    ) -> Option<usize> {
+        let (length, piece) = self.entries.get_or_insert_default().read(bytes, may_span_lines)?;
+        self.pieces.add(piece?, at.into(), |line| self.unkeyed.output_line(line, &mut self.shared, noise_reader));
+        (self.current, self.has_unwrapped, self.has_found) = (Some(self.envelopes.len()), true, true);
+        self.collect_unkeyed();
+        Some(length)
     }
 
     fn line(&mut self, line: &Line, at: Position, noise_reader: &mut dyn NoiseReader) {
@@ -210,9 +235,6 @@ impl Streams {
         stream.begin_line(line, at, status.filter(|&status| status < 300 || is_failure));
         if has_body || line.get(Part::Body) == Some(b"\"\"") {
             stream.body(line, at, &mut self.shared, noise_reader);
-        } else if let Some(cause) = envelope.null_means.as_ref().filter(|_| line.raw(Part::Body as usize) == b"null") {
-            let (kind, detail) = ("packed_input".into(), cause.clone());
-            stream.noise(Noise { action: Action::Corrupt, kind, detail, ..Noise::default() }, line.time(), at);
         }
         if let Some(error) = line.get(Part::Error).or(line.get(Part::Outcome).filter(|_| !has_body)) {
             stream.error(error, line);
@@ -318,6 +340,9 @@ impl Sink for Streams {
         at: Position,
         noise_reader: &mut dyn NoiseReader,
     ) -> Option<usize> {
+        if self.current == Some(self.envelopes.len()) {
+            return self.take_entry(bytes, false, at, noise_reader);
+        }
         let mut frames = self.frames.take()?;
         let length = frames.read(bytes, prefix, |number, line| {
             self.current = Some(number);
@@ -356,7 +381,10 @@ impl Sink for Streams {
         if noise.key.is_none() && (is_damage || noise.action == Action::Text && noise.kind == "lost_bytes") {
             self.unowned_damage = Some((noise.clone(), at));
         }
-        let envelope = self.current.map(|number| &self.envelopes[number]);
+        if is_damage || noise.kind == "lost_bytes" {
+            self.pieces.mark_as_incomplete();
+        }
+        let envelope = self.current.and_then(|number| self.envelopes.get(number));
         match envelope.filter(|envelope| is_damage && envelope.has(Part::Key)) {
             Some(envelope) => self.keyed_noise(noise, at, envelope.unit),
             None => {

@@ -5,11 +5,9 @@
 
 use super::{Action, Carrier, Noise, Record, Sink};
 use crate::formats::{self, Ending, Reading};
-use crate::framing::Position;
+use crate::framing::{OTHER_FIELDS, Position};
 use crate::json::Parsed;
 
-/// How the lines of an event that are not its data begin.
-pub const OTHER_FIELDS: [&[u8]; 4] = [b"event:", b":", b"id:", b"retry:"];
 const PINGS: [&[u8]; 4] = [b"ping", b"keepalive", b"keep-alive", b"heartbeat"];
 
 pub enum Data {

@@ -31,7 +31,7 @@ impl Record<'_> {
     }
 }
 
-/// What to do about text that is no record; `_engine/noise.py` explains each.
+/// What to do about text that is no record; `_noise/__init__.py` explains each.
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
 pub enum Action {
     #[default]

@@ -4,9 +4,9 @@
 use std::ops::Range;
 
 use super::Record;
-use super::prefix::starts_alike;
 use crate::framing::{Position, head};
 use crate::json::{NodeId, Pattern};
+use crate::unwrap::prefix::starts_alike;
 
 const MAX_GAP: usize = 8;
 

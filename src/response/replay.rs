@@ -184,7 +184,7 @@ impl ReplayBuffer {
 
     /// Whether damage just before the first chunk of a response was a chunk of it too.
     fn is_own(&self, held: &PendingNoise, own_start: usize, whole: &Fold) -> bool {
-        if let Some((time, window)) = time::from_rfc3339(held.noise.time.as_bytes()).zip(whole.window()) {
+        if let Some((time, window)) = time::known(time::timestamp(held.noise.time.as_bytes())).zip(whole.window()) {
             return window.contains(&time);
         }
         let has_every_token = whole.exact_tokens().is_some_and(|tokens| whole.chunk_count as f64 >= tokens);

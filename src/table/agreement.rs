@@ -1,23 +1,34 @@
-//! A check that holds for any bytes: layouts and chunking change no survey and no column, and the schema of a
-//! survey fits every record that the survey took. Tests and a fuzz target share it.
+//! Checks that hold for any bytes: layouts and chunking change no survey, column, match or frame, and the schema of a
+//! survey fits every record that the survey took. Tests and fuzz targets share them.
 
-use super::{Column, LineReader, Rows, Schema, Shape, Sink, Stop, Survey, Type};
-use crate::json::{Path, Picks};
+use super::{Column, Output, Reader, Rows, Schema, Shape, Stop, Survey, Type};
+use crate::framing::{Carry, Documents, Position};
+use crate::json::{Parsed, Path, items};
+use crate::query::{Condition, Field, Filter, Number, OneOf, Operand, Test};
+use crate::unwrap::Unwrapper;
 
 /// Some that the seeds have, as do the records of a few letters that a fuzzer makes.
 const PATHS: [&str; 6] = ["a", "a.b", "a.0", "message.content", "choices.0.delta", "created_at"];
 
-fn faults<S: Sink>(reader: &mut LineReader<S>, data: &[u8], chunk_size: usize) -> Vec<Stop> {
+fn chunks(data: &[u8], chunk_size: usize) -> impl Iterator<Item = (&[u8], bool)> {
+    data.chunks(chunk_size).map(|chunk| (chunk, false)).chain([(&[][..], true)])
+}
+
+fn faults(reader: &mut Reader, data: &[u8], chunk_size: usize) -> Vec<Stop> {
     let mut stops = Vec::new();
-    for (mut chunk, last) in data.chunks(chunk_size).map(|chunk| (chunk, false)).chain([(&[][..], true)]) {
+    for (mut chunk, last) in chunks(data, chunk_size) {
         stops.extend(std::iter::from_fn(|| reader.read(&mut chunk, last)).take_while(|stop| *stop != Stop::Full));
     }
     stops
 }
 
+fn leaf(kind: Type) -> Schema {
+    Schema { key: Vec::new(), kind, children: Vec::new() }
+}
+
 /// A rough stand-in for shared Python's choice of types.
 fn schema_of(shapes: &[Shape], shape: usize, key: &[u8]) -> Schema {
-    let Shape { seen, fields, items, .. } = &shapes[shape];
+    let Shape { seen, fields, items, values, .. } = &shapes[shape];
     let (kind, children) = match (seen & !1, items) {
         (0, _) => (Type::Null, Vec::new()),
         (2, _) => (Type::Bool, Vec::new()),
@@ -25,6 +36,7 @@ fn schema_of(shapes: &[Shape], shape: usize, key: &[u8]) -> Schema {
         (8 | 12, _) => (Type::Float, Vec::new()),
         (16, _) => (Type::String, Vec::new()),
         (32, &Some(items)) => (Type::List, vec![schema_of(shapes, items, b"")]),
+        (64, _) if values.is_some() || key.len() % 2 == 1 => (Type::Map, vec![leaf(Type::String), leaf(Type::Text)]),
         (64, _) => (Type::Struct, fields.slots().map(|(key, field)| schema_of(shapes, field, key)).collect()),
         _ => (Type::Json, Vec::new()),
     };
@@ -39,36 +51,93 @@ fn describe(rows: usize, columns: &[Column]) -> String {
     format!("{rows} {:?}", Vec::from_iter(columns.iter().map(describe)))
 }
 
-pub fn check_table(data: &[u8], chunk_size: usize, limit: usize) {
+fn fields() -> [Field; 6] {
+    PATHS.map(|text| Field::Own(Path::new(&Vec::from_iter(text.split('.').map(Vec::from)), true)))
+}
+
+fn some_filter() -> Filter {
+    let (mut values, mut parsed) = (OneOf::default(), Parsed::default());
+    items(parsed.whole(br#"["a", "e", 1, 2.5, 1e30, true]"#).expect("it is JSON").token(0))
+        .for_each(|item| values.add(item));
+    let condition = |field, test, is_negated| Condition { field, test, is_negated };
+    let order = |operand| Test::Order(operand, [false, true, true]);
+    let alternatives = vec![
+        vec![condition(0, Test::In(values.clone()), false)],
+        vec![
+            condition(0, Test::contains(values.clone()), false),
+            condition(1, order(Operand::String(b"b".into())), true),
+        ],
+        vec![condition(2, order(Operand::Number(Number::Huge(b"-99999999999999999999".into()))), false)],
+        vec![condition(3, Test::contains(values), false), condition(5, order(Operand::Time(1)), false)],
+    ];
+    Filter::new(&fields(), alternatives)
+}
+
+pub fn check_table(data: &[u8], chunk_size: usize, limit: usize, has_filter: bool) {
     let is_whole = chunk_size.is_multiple_of(2);
-    let path = |text: &str| Path::new(&Vec::from_iter(text.split('.').map(Vec::from)), true);
-    let paths = Vec::from_iter(is_whole.then(|| Path::new(&[], false)).into_iter().chain(PATHS.map(path)));
-    let mut types = vec![None; paths.len()];
-    types[paths.len() - 1] = Some(Type::Timestamp);
-
+    let fields = Vec::from_iter(is_whole.then(|| Field::Own(Path::new(&[], false))).into_iter().chain(fields()));
+    let last = fields.len() - 1;
     let read_all = |chunk_size, has_layouts| {
-        let mut survey = LineReader::new(Picks::cache(paths.clone()), Survey::new(types.clone(), is_whole), limit);
-        survey.cache.allow_layouts(has_layouts);
-        let refused = faults(&mut survey, data, chunk_size);
-        let shapes = survey.sink.take();
-        let mut schemas = Vec::from_iter((0..paths.len()).map(|path| schema_of(&shapes, path, b"")));
-        schemas[paths.len() - 1].kind = Type::Timestamp;
-
-        let mut rows = LineReader::new(Picks::cache(paths.clone()), Rows::new(&schemas, is_whole), limit);
-        rows.cache.allow_layouts(has_layouts);
-        assert_eq!(faults(&mut rows, data, chunk_size), refused);
-        (refused, rows.sink.take(describe))
+        let mut reader = Reader::new(&fields, has_filter.then(some_filter), is_whole, limit);
+        reader.cache.allow_layouts(has_layouts);
+        reader.filter.iter_mut().for_each(|filter| filter.cache.allow_layouts(has_layouts));
+        let mut schemas = vec![leaf(Type::Ignored); fields.len()];
+        schemas[last] = leaf(Type::Timestamp);
+        reader.sinks.declared = Some(Rows::new(&schemas));
+        reader.sinks.survey = Some(Survey::new(fields.iter().map(|field| field.path().is_empty()), 32));
+        reader.begin(Some(0), u64::MAX);
+        let refused = faults(&mut reader, data, chunk_size);
+        let shapes = reader.sinks.survey.as_mut().expect("it has just been set").shapes();
+        let counts = Vec::from_iter(shapes[..last].iter().map(|shape| shape.count));
+        (0..last).for_each(|path| schemas[path] = schema_of(shapes, path, b""));
+        reader.set_output(Output::Rows(Rows::new(&schemas)));
+        reader.begin(None, u64::MAX);
+        reader.start_at(Position::START, false);
+        assert_eq!(faults(&mut reader, data, chunk_size), refused);
+        let Output::Rows(rows) = reader.output() else { unreachable!() };
+        (refused, counts, rows.take(describe))
     };
     assert_eq!(read_all(chunk_size, true), read_all(usize::MAX, false));
 }
 
+fn frames(data: &[u8], chunk_size: usize, mut step: impl FnMut(&[u8], bool, &mut Vec<u8>) -> usize) -> Vec<u8> {
+    let (mut carry, mut out) = (Carry::default(), Vec::new());
+    for (mut chunk, last) in chunks(data, chunk_size) {
+        carry.run(&mut chunk, last, |data, last| (step(data, last, &mut out), None::<()>));
+    }
+    out
+}
+
+pub fn check_documents(data: &[u8], chunk_size: usize, limit: usize) {
+    let read_all = |chunk_size| {
+        let mut documents = Documents::new(limit);
+        frames(data, chunk_size, |data, last, out| documents.step(data, last, out))
+    };
+    assert_eq!(read_all(chunk_size), read_all(usize::MAX));
+}
+
+pub fn check_unwrapping(data: &[u8], chunk_size: usize, limit: usize) {
+    let read_all = |chunk_size| {
+        let mut unwrapper = Unwrapper::new(limit, true);
+        let mut out = frames(data, chunk_size, |data, last, out| unwrapper.step(data, last, out));
+        unwrapper.close(&mut out);
+        out
+    };
+    assert_eq!(read_all(chunk_size), read_all(usize::MAX));
+}
+
 #[test]
 fn real_captures_agree() {
-    let captures = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/captures")).unwrap();
-    for data in captures.map(|entry| std::fs::read(entry.unwrap().path()).unwrap()) {
+    let folder = |name| std::fs::read_dir(format!("{}/tests/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    for data in
+        folder("captures").chain(folder("wrapped")).filter_map(|entry| std::fs::read(entry.unwrap().path()).ok())
+    {
         let lines = String::from_utf8_lossy(&data).replace("data: ", "");
         for (chunk_size, limit) in [(1, 1 << 20), (700, 200), (1 << 20, 1 << 20)] {
-            check_table(lines.as_bytes(), chunk_size, limit);
+            check_table(lines.as_bytes(), chunk_size, limit, false);
+            check_table(lines.as_bytes(), chunk_size, limit, true);
+            check_documents(lines.as_bytes(), chunk_size, limit);
+            check_unwrapping(lines.as_bytes(), chunk_size, limit);
         }
     }
 }

@@ -1,67 +1,7 @@
-//! One column's values, laid out as Arrow wants them, and which values fit a type.
+//! One column's values, laid out as Arrow wants them.
 
-use crate::json::{ESCAPED, FLOAT, Kind, Token, dump_token, text};
-use crate::time::parse_rfc3339;
-
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Type {
-    Null,
-    Bool,
-    Int,
-    Float,
-    Timestamp,
-    String,
-    /// Any value, as its JSON text.
-    Json,
-    List,
-    Struct,
-}
-
-impl Type {
-    /// The bits of a value that fits a type of fixed width.
-    #[inline(always)]
-    pub fn cell(self, token: Token) -> Option<u64> {
-        match (self, token.kind()) {
-            (Self::Int, Kind::Number) => integer(token).map(|number| number as u64),
-            (Self::Float, Kind::Number) if token.flags() & FLOAT != 0 => Some(token.float().to_bits()),
-            (Self::Float, Kind::Number) => exact_float(token).map(f64::to_bits),
-            (Self::Bool, kind @ (Kind::True | Kind::False)) => Some(u64::from(kind == Kind::True)),
-            (Self::Timestamp, Kind::String) => timestamp(token).map(|time| time as u64),
-            _ => None,
-        }
-    }
-
-    /// For a type that holds no other.
-    #[inline(always)]
-    pub fn fits(self, token: Token) -> bool {
-        matches!((self, token.kind()), (_, Kind::Null) | (Self::Json, _) | (Self::String, Kind::String))
-            || self.cell(token).is_some()
-    }
-}
-
-#[inline(always)]
-pub fn integer(token: Token) -> Option<i64> {
-    token.integer().or_else(|| (token.raw() == b"-9223372036854775808").then_some(i64::MIN))
-}
-
-/// An integer as a float, if no digit changes.
-#[inline(never)]
-pub fn exact_float(token: Token) -> Option<f64> {
-    match integer(token) {
-        Some(whole) => Some(whole as f64).filter(|&float| float as i128 == i128::from(whole)),
-        None => Some(token.float()).filter(|float| format!("{float:.0}").as_bytes() == token.raw()),
-    }
-}
-
-#[inline(never)]
-fn timestamp(token: Token) -> Option<i64> {
-    if token.flags() & ESCAPED == 0 {
-        return parse_rfc3339(token.content());
-    }
-    let mut text = Vec::new();
-    token.append_to(&mut text);
-    parse_rfc3339(&text)
-}
+use super::types::{Type, decimal};
+use crate::json::{Dumper, Kind, Token, text};
 
 pub struct Column {
     pub kind: Type,
@@ -69,7 +9,7 @@ pub struct Column {
     pub cells: Vec<u64>,
     /// One bit for each row, up to the last null.
     pub nulls: Vec<u64>,
-    /// UTF-8, but for lone surrogates until `finish`.
+    /// UTF-8, but for lone surrogates until `finish`; or the sixteen bytes of each decimal.
     pub text: Vec<u8>,
 }
 
@@ -85,7 +25,7 @@ impl Column {
 
     /// How many rows the columns inside it have, nulls that are still to be added included.
     pub fn inner_rows(&self) -> usize {
-        if self.kind == Type::List { self.last_cell() as usize } else { self.rows() }
+        if self.kind.has_items() { self.last_cell() as usize } else { self.rows() }
     }
 
     #[inline(always)]
@@ -121,17 +61,23 @@ impl Column {
 
     /// `None` if the value does not fit. The column's type must hold no other.
     #[inline(always)]
-    pub fn push(&mut self, token: Token) -> Option<()> {
+    pub fn push(&mut self, token: Token, dumper: &mut Dumper) -> Option<()> {
         match (self.kind, token.kind()) {
-            (Type::String, Kind::String) => self.push_string(token),
+            (Type::String | Type::Text, Kind::String) => self.push_string(token),
             (_, Kind::Null) => self.push_null(),
-            (Type::Json, _) => {
-                dump_token(token, &mut self.text);
+            (Type::Text | Type::Json, _) => {
+                dumper.dump(token, &mut self.text);
                 self.cells.push(self.text.len() as u64);
             }
+            (Type::Decimal(precision, scale), _) => self.push_bytes(&decimal(token, precision, scale)?.to_ne_bytes()),
             (kind, _) => self.cells.push(kind.cell(token)?),
         }
         Some(())
+    }
+
+    pub fn push_bytes(&mut self, bytes: &[u8]) {
+        self.text.extend_from_slice(bytes);
+        self.cells.push(self.text.len() as u64);
     }
 
     pub fn truncate(&mut self, rows: usize) {
@@ -139,15 +85,17 @@ impl Column {
             self.nulls[row / 64] &= !(1 << (row % 64));
         }
         self.cells.truncate(rows + 1);
-        if matches!(self.kind, Type::String | Type::Json) {
+        if self.kind.has_bytes() {
             self.text.truncate(self.last_cell() as usize);
         }
     }
 
     /// Brings it to that many rows, with valid UTF-8 in each.
     pub fn finish(&mut self, rows: usize) {
-        self.pad_to(rows);
-        text::replace_surrogates(&mut self.text);
+        self.pad_to(if self.kind == Type::Ignored { 0 } else { rows });
+        if !matches!(self.kind, Type::Decimal(..)) {
+            text::replace_surrogates(&mut self.text);
+        }
     }
 
     /// Keeps room for about as many rows again.

@@ -6,7 +6,7 @@ use hashbrown::{DefaultHashBuilder, HashTable};
 
 use crate::json::{Json, NodeId, same};
 
-struct Key {
+struct FieldSlot {
     name: Box<[u8]>,
     slot: usize,
     /// Where it was last put among the members. If it is found there still, the object repeats it.
@@ -19,7 +19,7 @@ pub type Members = Vec<(usize, NodeId)>;
 #[derive(Default)]
 pub struct Keys {
     /// In order of first appearance.
-    keys: Vec<Key>,
+    keys: Vec<FieldSlot>,
     by_name: HashTable<usize>,
     hasher: DefaultHashBuilder,
 }
@@ -39,12 +39,12 @@ impl Keys {
     pub fn insert(&mut self, name: &[u8], slot: usize) -> usize {
         let Self { keys, by_name, hasher } = self;
         by_name.insert_unique(hash(hasher, name), keys.len(), |&index| hash(hasher, &keys[index].name));
-        keys.push(Key { name: name.into(), slot, place: 0 });
+        keys.push(FieldSlot { name: name.into(), slot, place: 0 });
         keys.len() - 1
     }
 
     /// Appends an object's members; of a repeated key, the last value. For an unknown key, `new_slot` is told
-    /// how many there are, and may refuse it.
+    /// how many there are, and may refuse it. Tells whether none was refused.
     #[inline(always)]
     pub fn resolve(
         &mut self,
@@ -52,17 +52,21 @@ impl Keys {
         object: NodeId,
         members: &mut Members,
         mut new_slot: impl FnMut(usize) -> Option<usize>,
-    ) -> Option<()> {
-        let (start, mut likely) = (members.len(), 0);
+    ) -> bool {
+        let (start, mut likely, mut has_all) = (members.len(), 0, true);
         for (key, value) in json.members(object) {
             let name = json.string(key);
             let is_named = |&index: &usize| self.keys.get(index).is_some_and(|key| same(&key.name, &name));
             let found = Some(likely).filter(is_named);
             let index = match found.or_else(|| self.by_name.find(hash(&self.hasher, &name), is_named).copied()) {
                 Some(index) => index,
-                None => self.insert(&name, new_slot(self.keys.len())?),
+                None if let Some(slot) = new_slot(self.keys.len()) => self.insert(&name, slot),
+                None => {
+                    has_all = false;
+                    continue;
+                }
             };
-            let Key { slot, place, .. } = &mut self.keys[index];
+            let FieldSlot { slot, place, .. } = &mut self.keys[index];
             match members[start..].get_mut(*place) {
                 Some(earlier) if earlier.0 == *slot => earlier.1 = value,
                 _ => {
@@ -72,6 +76,6 @@ impl Keys {
             }
             likely = index + 1;
         }
-        Some(())
+        has_all
     }
 }

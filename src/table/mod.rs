@@ -1,5 +1,5 @@
-//! Plain NDJSON as columns. A survey finds out what every record holds, shared Python makes a schema of
-//! that, and the columns are filled in a second reading. Both go from a layout's holes straight to their slots.
+//! Plain NDJSON as columns or as text. A survey finds out what every record holds, and shared Python makes types of
+//! that. All go from a layout's holes straight to their slots.
 
 #[cfg(any(test, feature = "agreement"))]
 pub mod agreement;
@@ -8,8 +8,12 @@ mod keys;
 mod reader;
 mod rows;
 mod survey;
+mod text;
+mod types;
 
-pub use column::{Column, Type};
-pub use reader::{LineReader, Sink, Stop};
-pub use rows::{Rows, Schema};
+pub use column::Column;
+pub use reader::{Output, Reader, Stop};
+pub use rows::{Rows, Unfit};
 pub use survey::{Shape, Survey};
+pub use text::{Form, Text};
+pub use types::{Schema, Type};

@@ -4,28 +4,21 @@
 
 use std::ops::Range;
 
-use super::column::{Column, Type, integer};
+use super::column::Column;
 use super::keys::{Keys, Members};
-use super::reader::Sink;
-use crate::json::{HoleId, Json, Kind, NodeId, Parsed, Picks, Token, items};
+use super::types::{Schema, Type, integer};
+use crate::json::{Dumper, HoleId, Json, Kind, NodeId, Parsed, Token, items};
 
 /// Nulls take room too, so a few short lines can fill a wide table.
 const MAX_CELLS: usize = 1 << 22;
 
-/// A column's type, with the key under which its struct holds it.
-#[derive(Clone)]
-pub struct Schema {
-    pub key: Vec<u8>,
-    pub kind: Type,
-    /// A struct's fields, or a list's items.
-    pub children: Vec<Schema>,
-}
-
-impl Schema {
-    /// How many cells one value takes, leaving aside the items of lists.
-    fn width(&self) -> usize {
-        1 + if self.kind == Type::Struct { self.children.iter().map(Self::width).sum() } else { 0 }
-    }
+/// A value that does not fit its type.
+#[derive(Debug, PartialEq)]
+pub struct Unfit {
+    /// The path whose value holds it.
+    pub path: usize,
+    /// The keys and indexes that lead to it from there.
+    pub trail: Vec<Vec<u8>>,
 }
 
 /// The row that a column's next value belongs in.
@@ -34,7 +27,7 @@ enum Row {
     OfRecord,
     /// The latest of this struct, which is in a list.
     OfStruct(u32),
-    /// The column holds a list's items, so it has no gaps.
+    /// The column holds the items of lists or maps, so it has no gaps.
     Next,
 }
 
@@ -44,7 +37,7 @@ struct Nesting {
     row: Row,
     children: Range<usize>,
     keys: Keys,
-    /// Of one of a list's items.
+    /// Of one item of a list or a map.
     item_width: usize,
     /// Whether it is a list whose items hold no columns.
     is_flat: bool,
@@ -54,7 +47,7 @@ struct Nesting {
 enum Source {
     Null,
     Cell(u64),
-    /// A list of this length, whose items take that many cells each.
+    /// A list or a map of this length, whose items take that many cells each.
     Items(u32, u32),
     /// A list whose items hold no columns, and the column for them.
     Flat(NodeId, u32),
@@ -63,7 +56,7 @@ enum Source {
     /// The commonest holes, whose kind of value is known to suit their column.
     String(HoleId),
     Int(HoleId),
-    /// A hole whose column is a list or a struct.
+    /// A hole whose column holds other columns.
     Nested(HoleId),
 }
 
@@ -77,6 +70,11 @@ pub struct Step {
 /// Gets steps, to keep them or to run them at once. `None` means that a value does not fit.
 trait Steps {
     fn add(&mut self, json: &Json, step: Step) -> Option<()>;
+
+    /// Whether a value that does not fit must be found exactly.
+    fn needs_trail(&self) -> bool {
+        false
+    }
 }
 
 impl Steps for Vec<Step> {
@@ -89,56 +87,84 @@ impl Steps for Vec<Step> {
 struct Planner {
     nestings: Vec<Nesting>,
     members: Members,
+    /// The names that lead to a value that did not fit, the innermost first.
+    trail: Vec<Vec<u8>>,
 }
 
 impl Planner {
-    /// Gives the steps that put each path's node into its column.
+    /// Gives the steps that put each path's node into its column, or else the first path whose value does not fit.
     #[inline(never)]
-    fn plan_record(&mut self, json: &Json, nodes: &[Option<NodeId>], steps: &mut impl Steps) -> Option<()> {
-        (nodes.iter().zip(0..))
-            .try_for_each(|(node, column)| node.map_or(Some(()), |node| self.plan(json, node, column, steps)))
+    fn plan_record(&mut self, json: &Json, nodes: &[Option<NodeId>], steps: &mut impl Steps) -> Result<(), usize> {
+        let mut found = nodes.iter().enumerate().filter_map(|(column, node)| Some((column, (*node)?)));
+        found.try_for_each(|(column, node)| self.plan(json, node, column, steps).ok_or(column))
     }
 
     #[inline(always)]
     fn plan(&mut self, json: &Json, node: NodeId, column: usize, steps: &mut impl Steps) -> Option<()> {
         let Nesting { kind, row, .. } = self.nestings[column];
         let source = match (kind, json.kind(node)) {
+            (Type::Ignored, _) => return Some(()),
             found if json.is_hole(node) => match found {
-                (Type::List | Type::Struct, _) => Source::Nested(json.hole_of(node)),
+                _ if kind.is_nested() => Source::Nested(json.hole_of(node)),
                 (Type::String, Kind::String) if !json.takes_any(node) => Source::String(json.hole_of(node)),
                 (Type::Int, Kind::Number) if !json.takes_any(node) => Source::Int(json.hole_of(node)),
                 _ => Source::Hole(json.hole_of(node)),
             },
             (_, Kind::Null) if matches!(row, Row::Next) => Source::Null,
             (_, Kind::Null) => return Some(()),
-            (Type::List, Kind::Array) | (Type::Struct, Kind::Object) => {
-                return self.plan_container(json, node, column, steps);
-            }
-            (Type::String | Type::Json, _) => Source::Node(node),
+            (Type::List, Kind::Array) => return self.plan_list(json, node, column, steps),
+            (Type::Map, Kind::Object) => return self.plan_map(json, node, column, steps),
+            (Type::Struct | Type::Subset, Kind::Object) => return self.plan_struct(json, node, column, steps),
+            _ if kind.has_bytes() => Source::Node(node),
             _ => Source::Cell(kind.cell(json.token(node))?),
         };
         steps.add(json, Step { column: column as u32, row, source })
     }
 
-    fn plan_container(&mut self, json: &Json, node: NodeId, column: usize, steps: &mut impl Steps) -> Option<()> {
-        let Nesting { kind, row, ref children, ref mut keys, item_width, is_flat } = self.nestings[column];
-        let mut add = |source| steps.add(json, Step { column: column as u32, row, source });
-        if is_flat && !json.varies(node) {
-            return add(Source::Flat(node, children.start as u32));
-        } else if kind == Type::List {
-            let items = children.start;
-            add(Source::Items(json.children(node).count() as u32, item_width as u32))?;
-            return json.children(node).try_for_each(|item| self.plan(json, item, items, steps));
+    fn plan_list(&mut self, json: &Json, node: NodeId, column: usize, steps: &mut impl Steps) -> Option<()> {
+        let Nesting { row, ref children, item_width, is_flat, .. } = self.nestings[column];
+        let (items, column) = (children.start, column as u32);
+        if is_flat && !json.varies(node) && !steps.needs_trail() {
+            return steps.add(json, Step { column, row, source: Source::Flat(node, items as u32) });
         }
-        add(Source::Cell(0))?;
-        let start = self.members.len();
-        keys.resolve(json, node, &mut self.members, |_| None)?;
+        steps.add(
+            json,
+            Step { column, row, source: Source::Items(json.children(node).count() as u32, item_width as u32) },
+        )?;
+        (0..).zip(json.children(node)).try_for_each(|(index, item): (u32, _)| {
+            self.plan(json, item, items, steps).or_else(|| self.failed_at(index.to_string().as_bytes()))
+        })
+    }
+
+    fn plan_map(&mut self, json: &Json, node: NodeId, column: usize, steps: &mut impl Steps) -> Option<()> {
+        let Nesting { row, ref children, item_width, .. } = self.nestings[column];
+        let (keys, mut count) = (children.start, 0);
+        for (key, value) in json.distinct_members(node) {
+            steps.add(json, Step { column: keys as u32, row: Row::Next, source: Source::Node(key) })?;
+            self.plan(json, value, keys + 1, steps).or_else(|| self.failed_at(&json.string(key)))?;
+            count += 1;
+        }
+        steps.add(json, Step { column: column as u32, row, source: Source::Items(count, item_width as u32) })
+    }
+
+    fn plan_struct(&mut self, json: &Json, node: NodeId, column: usize, steps: &mut impl Steps) -> Option<()> {
+        let (Nesting { kind, row, keys, .. }, start) = (&mut self.nestings[column], self.members.len());
+        steps.add(json, Step { column: column as u32, row: *row, source: Source::Cell(0) })?;
+        if !keys.resolve(json, node, &mut self.members, |_| None) && *kind == Type::Struct {
+            return None;
+        }
         for index in start..self.members.len() {
             let (field, value) = self.members[index];
-            self.plan(json, value, field, steps)?;
+            self.plan(json, value, field, steps).or_else(|| self.failed_at(&json.string(value - 1)))?;
         }
         self.members.truncate(start);
         Some(())
+    }
+
+    #[cold]
+    fn failed_at(&mut self, name: &[u8]) -> Option<()> {
+        self.trail.push(name.to_vec());
+        None
     }
 }
 
@@ -147,6 +173,8 @@ struct Table {
     columns: Vec<Column>,
     row_count: usize,
     cell_count: usize,
+    dumper: Dumper,
+    needs_trail: bool,
 }
 
 impl Table {
@@ -154,7 +182,7 @@ impl Table {
     fn add_flat<'a>(&mut self, tokens: impl Iterator<Item = Token<'a>>, list: usize, items: usize) -> Option<()> {
         let items = &mut self.columns[items];
         for token in tokens {
-            items.push(token)?;
+            items.push(token, &mut self.dumper)?;
         }
         let end = items.rows() as u64;
         self.columns[list].cells.push(end);
@@ -163,6 +191,10 @@ impl Table {
 }
 
 impl Steps for Table {
+    fn needs_trail(&self) -> bool {
+        self.needs_trail
+    }
+
     /// For a `Nested` hole, it only brings the column up to its row.
     #[inline(always)]
     fn add(&mut self, json: &Json, step: Step) -> Option<()> {
@@ -185,8 +217,8 @@ impl Steps for Table {
             Source::Flat(node, items) => {
                 self.add_flat(json.children(node).map(|item| json.token(item)), step.column as usize, items as usize)?
             }
-            Source::Node(node) => column.push(json.token(node))?,
-            Source::Hole(hole) => column.push(json.filling(hole))?,
+            Source::Node(node) => column.push(json.token(node), &mut self.dumper)?,
+            Source::Hole(hole) => column.push(json.filling(hole), &mut self.dumper)?,
             Source::String(hole) => column.push_string(json.filling(hole)),
             Source::Int(hole) => column.cells.push(integer(json.filling(hole))? as u64),
             Source::Nested(_) => {}
@@ -200,21 +232,20 @@ pub struct Rows {
     planner: Planner,
     path_count: usize,
     record_width: usize,
-    /// Whether the first path leads to the record itself, which must then be an object.
-    is_whole: bool,
     parsed: Parsed,
-    reread_bytes: usize,
+    /// How much of the latest record had to be parsed again.
+    pub reread_bytes: usize,
 }
 
 impl Rows {
     /// One schema for each path.
-    pub fn new(schemas: &[Schema], is_whole: bool) -> Self {
+    pub fn new(schemas: &[Schema]) -> Self {
         let (mut all, mut nestings) =
             (Vec::from_iter(schemas.iter().map(|schema| (schema, Row::OfRecord))), Vec::new());
         while let Some(&(&Schema { kind, ref children, .. }, row)) = all.get(nestings.len()) {
             let (places, mut keys) = (all.len()..all.len() + children.len(), Keys::default());
             let inner_row = match (kind, row) {
-                (Type::List, _) => Row::Next,
+                _ if kind.has_items() => Row::Next,
                 (_, Row::OfRecord) => row,
                 _ => Row::OfStruct(nestings.len() as u32),
             };
@@ -222,17 +253,16 @@ impl Rows {
                 keys.insert(&child.key, all.len());
                 all.push((child, inner_row));
             }
-            let item_width = children.first().filter(|_| kind == Type::List).map_or(0, Schema::width);
-            let is_flat = kind == Type::List && !matches!(children[0].kind, Type::List | Type::Struct);
+            let item_width = children.iter().filter(|_| kind.has_items()).map(Schema::width).sum();
+            let is_flat = kind == Type::List && !children[0].kind.is_nested();
             nestings.push(Nesting { kind, row, children: places, keys, item_width, is_flat });
         }
         let columns = all.iter().map(|(schema, _)| Column::new(schema.kind)).collect();
         Self {
-            table: Table { columns, row_count: 0, cell_count: 0 },
-            planner: Planner { nestings, members: Vec::new() },
+            table: Table { columns, row_count: 0, cell_count: 0, dumper: Dumper::default(), needs_trail: false },
+            planner: Planner { nestings, members: Vec::new(), trail: Vec::new() },
             path_count: schemas.len(),
             record_width: schemas.iter().map(Schema::width).sum(),
-            is_whole,
             parsed: Parsed::default(),
             reread_bytes: 0,
         }
@@ -241,7 +271,7 @@ impl Rows {
     /// Gives up the rows. `read` gets their number and the columns: one for each path, and then level by level
     /// those inside them.
     pub fn take<T>(&mut self, read: impl FnOnce(usize, &[Column]) -> T) -> T {
-        let Table { columns, row_count, cell_count } = &mut self.table;
+        let Table { columns, row_count, cell_count, .. } = &mut self.table;
         columns[..self.path_count].iter_mut().for_each(|column| column.finish(*row_count));
         for (index, nesting) in self.planner.nestings.iter().enumerate() {
             let rows = columns[index].inner_rows();
@@ -253,15 +283,17 @@ impl Rows {
         result
     }
 
+    /// Takes in the values that the paths lead to, and keeps the steps for their layout. `None` if one does not fit.
+    /// Either way, `end_row` or `drop_row` must follow.
     #[inline(always)]
-    fn try_add(&mut self, json: &Json, picks: &mut Picks<Vec<Step>>) -> Option<()> {
-        let steps = match &mut picks.steps {
+    pub fn add(&mut self, json: &Json, nodes: &[Option<NodeId>], steps: &mut Option<Vec<Step>>) -> Option<()> {
+        self.reread_bytes = 0;
+        let steps = match steps {
             Some(steps) => steps,
-            _ if self.is_whole && json.kind(0) != Kind::Object => return None,
-            _ if !json.from_layout => return self.planner.plan_record(json, &picks.nodes, &mut self.table),
+            _ if !json.from_layout => return self.planner.plan_record(json, nodes, &mut self.table).ok(),
             unplanned => {
                 let mut steps = Vec::new();
-                self.planner.plan_record(json, &picks.nodes, &mut steps)?;
+                self.planner.plan_record(json, nodes, &mut steps).ok()?;
                 unplanned.insert(steps)
             }
         };
@@ -281,7 +313,7 @@ impl Rows {
         if is_flat && token.kind() == Kind::Array {
             return self.table.add_flat(items(token), column, children.start);
         }
-        self.planner.plan(&self.parsed.prefix(token.onwards(), false)?, 0, column, &mut self.table)
+        self.planner.plan(&self.parsed.prefix(token.onwards(), true)?, 0, column, &mut self.table)
     }
 
     #[cold]
@@ -291,25 +323,38 @@ impl Rows {
             self.truncate(self.planner.nestings[index].children.clone(), self.table.columns[index].inner_rows());
         }
     }
-}
 
-impl Sink for Rows {
-    type Steps = Vec<Step>;
-
-    #[inline(always)]
-    fn add(&mut self, json: &Json, picks: &mut Picks<Vec<Step>>) -> Option<usize> {
-        if self.try_add(json, picks).is_none() {
-            self.planner.members.clear();
-            self.truncate(0..self.path_count, self.table.row_count);
-            return None;
-        }
-        self.table.row_count += 1;
-        self.table.cell_count += self.record_width;
-        Some(std::mem::take(&mut self.reread_bytes))
+    /// The column of a path that leads nowhere, for a value from elsewhere. Each row must get one.
+    pub fn column(&mut self, path: usize) -> (&mut Column, &mut Dumper) {
+        (&mut self.table.columns[path], &mut self.table.dumper)
     }
 
     #[inline(always)]
-    fn is_full(&self) -> bool {
+    pub fn end_row(&mut self) {
+        self.table.row_count += 1;
+        self.table.cell_count += self.record_width;
+    }
+
+    /// Takes back what has been added since the last row.
+    pub fn drop_row(&mut self) {
+        self.planner.members.clear();
+        self.planner.trail.clear();
+        self.truncate(0..self.path_count, self.table.row_count);
+    }
+
+    /// Which value does not fit, in a record that was parsed in full and that `add` has refused.
+    #[cold]
+    pub fn find_unfit(&mut self, json: &Json, nodes: &[Option<NodeId>]) -> Unfit {
+        self.table.needs_trail = true;
+        let path = self.planner.plan_record(json, nodes, &mut self.table).err().unwrap_or(0);
+        let trail = self.planner.trail.drain(..).rev().collect();
+        self.table.needs_trail = false;
+        self.drop_row();
+        Unfit { path, trail }
+    }
+
+    #[inline(always)]
+    pub fn is_full(&self) -> bool {
         self.table.cell_count >= MAX_CELLS
     }
 }

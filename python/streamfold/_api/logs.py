@@ -7,7 +7,7 @@ from streamfold._api.readers import Reader
 from streamfold._engine import Bound
 from streamfold._engine.decoder import MAX_RECORD_BYTES, MAX_RESPONSE_BYTES, limits
 from streamfold._envelopes import Envelope
-from streamfold._files.find import Paths
+from streamfold._files.find import Sources
 from streamfold._io.kinds import ReplySource
 from streamfold._io.sources import Source
 from streamfold._response import Response
@@ -39,7 +39,7 @@ class LogApi(Bound):
 
     def scan(
         self,
-        paths: Paths,
+        paths: Sources,
         *,
         columns: Iterable[str] | None = None,
         threads: int | None = None,
@@ -47,10 +47,10 @@ class LogApi(Bound):
         max_record_bytes: int = MAX_RECORD_BYTES,
         max_response_bytes: int = MAX_RESPONSE_BYTES,
     ) -> Scan:
-        """A table with one row for each response in the files, folders and globs of `paths`.
+        """A table with one row for each response in `paths`: files, folders, globs, bytes or open files.
 
         polars, DuckDB, pyarrow and pandas read it through the Arrow C stream interface. `columns` picks
-        the columns to build. `threads` defaults to every core; it changes the rows' order, never the rows.
+        the columns to build. `threads` defaults to every core; it may change the rows' order, never the rows.
         `envelope` is as for `iter_responses`. The files of a rotated log are read as one.
         """
         both = limits(max_record_bytes, max_response_bytes)

@@ -28,7 +28,7 @@ class Reader[T]:
 
     def _start(self) -> Iterator[T]:
         self._decoder.pull_from(self._source.chunks())
-        return self._decoder
+        return iter(self._decoder)
 
     def _start_async(self) -> _AsyncItems:
         return _AsyncItems(self._decoder, self._source, None)

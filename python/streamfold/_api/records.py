@@ -2,43 +2,70 @@
 
 import os
 from collections.abc import Iterable
-from itertools import chain
 from typing import Any
 
 from streamfold._api.base import Feeder
 from streamfold._api.readers import Reader
+from streamfold._api.unwrapping import Unwrapping
 from streamfold._engine import Bound, Engine
 from streamfold._engine.decoder import MAX_RECORD_BYTES, Decoder, limits
-from streamfold._engine.records import OnError, OnFault, record_error
-from streamfold._fields import Field, paths_of
-from streamfold._files.find import Paths, logs_in
+from streamfold._engine.records import OnError
+from streamfold._fields import Field, FieldPath
+from streamfold._files.file import label_of
+from streamfold._files.find import Sources, listed, logs_in
 from streamfold._io.kinds import ByteSource
 from streamfold._io.sources import Source
-from streamfold._tables.ndjson import RecordTable
-from streamfold._tables.schema import Types, request_for
+from streamfold._noise.lines import record_error
+from streamfold._query import Where, filter_for, required_fields, subjects_of, unfound
+from streamfold._tables.ndjson import RecordScan, RecordTable
+from streamfold._tables.request import Request
+from streamfold._tables.types import Types
 from streamfold._types import Event
 
 
-def fault_handler(on_error: OnError | None, source: Source | None = None, path: str | None = None) -> OnFault:
-    def handle(kind: str, detail: str, record: bytes, line: int, offset: int) -> None:
+def _decoder(
+    engine: Engine,
+    framing: str,
+    max_record_bytes: int,
+    on_error: OnError | None,
+    fields: Iterable[Field] | None = None,
+    where: Where | None = None,
+    source: Source | None = None,
+    path: str | None = None,
+) -> Decoder:
+    subjects, tests, limit = (
+        None if fields is None else subjects_of(fields),
+        filter_for(where),
+        limits(max_record_bytes)[0],
+    )
+
+    if framing == "payloads" and any(isinstance(subject, str) for subject in subjects or ()):
+        raise ValueError('only iter_ndjson has fields such as "@line"; for a key of that name, write ("@line",)')
+
+    def report(kind: str, detail: str, record: bytes, line: int, offset: int) -> None:
+        if tests and kind == "unfound_field":
+            if isinstance(field := tests.fields[int(detail)], FieldPath) and field in required_fields(tests):
+                raise unfound(field, "tested path")
+            return
         error = record_error(kind, detail, record, line, offset, path)
         error.__cause__ = source.cause if source else None
+        if on_error is None:
+            raise error
+        on_error(error)
+
+    def on_fault(kind: str, detail: str, record: bytes, line: int, offset: int) -> None:
         try:
-            if on_error is None:
-                raise error
-            on_error(error)
+            report(kind, detail, record, line, offset)
         except BaseException:
             if source:
                 source.close()
             raise
 
-    return handle
-
-
-def _decoder(
-    engine: Engine, framing: str, fields: Iterable[Field] | None, max_record_bytes: int, on_fault: OnFault
-) -> Decoder:
-    return engine.records(framing, None if fields is None else paths_of(fields), limits(max_record_bytes)[0], on_fault)
+    decoder = engine.records(framing, subjects, tests, label_of(path or ""), limit, on_fault)
+    if framing != "frames":
+        return decoder
+    wants_time = "@time" in [*(subjects or ()), *(tests.fields if tests else ())]
+    return Unwrapping(decoder, engine.unwrapper(limit, wants_time))
 
 
 def _path_of(source: Any) -> str | None:
@@ -53,6 +80,8 @@ class RecordsApi(Bound):
         source: ByteSource,
         *,
         fields: Iterable[Field] | None = None,
+        where: Where | None = None,
+        unwrap: bool = False,
         max_record_bytes: int = MAX_RECORD_BYTES,
         on_error: OnError | None = None,
     ) -> Reader[Any]:
@@ -60,16 +89,17 @@ class RecordsApi(Bound):
 
         `source` is bytes, a path, a file, an iterable of byte chunks, sync or async, or an HTTP response.
         With `fields`, paths such as `"http.status"`, each line gives a tuple of those, with `None` for one that is
-        absent. A line longer than `max_record_bytes` is refused. A fault raises a `StreamfoldError` after the
+        absent. `where` and `unwrap` are as for `read_ndjson`.
+        A line longer than `max_record_bytes` is refused. A fault raises a `StreamfoldError` after the
         values before it; with `on_error`, that function gets the error and reading goes on.
         """
-        return self._records("ndjson", source, fields, max_record_bytes, on_error)
+        return self._records("frames" if unwrap else "ndjson", source, max_record_bytes, on_error, fields, where)
 
     def iter_sse(
         self, source: ByteSource, *, max_record_bytes: int = MAX_RECORD_BYTES, on_error: OnError | None = None
     ) -> Reader[Event]:
         """Iterate over the Server-Sent Events of `source`. The arguments are those of `iter_ndjson`."""
-        return self._records("sse", source, None, max_record_bytes, on_error)
+        return self._records("sse", source, max_record_bytes, on_error)
 
     def iter_payloads(
         self,
@@ -83,34 +113,68 @@ class RecordsApi(Bound):
 
         The arguments are those of `iter_ndjson`.
         """
-        return self._records("payloads", source, fields, max_record_bytes, on_error)
+        return self._records("payloads", source, max_record_bytes, on_error, fields)
 
-    def scan_ndjson(
+    def read_ndjson(
         self,
-        paths: Paths,
+        paths: Sources,
         columns: Iterable[Field] | None = None,
         types: Types | None = None,
         threads: int | None = None,
         on_error: OnError | None = None,
         *,
+        where: Where | None = None,
+        limit: int | None = None,
+        unwrap: bool = False,
         max_record_bytes: int = MAX_RECORD_BYTES,
     ) -> RecordTable:
-        """A table with one row for each line of the files, folders and globs of `paths`, in order.
+        """A table in memory, with one row for each record of `paths`: files, folders, globs, bytes or open files.
 
-        polars, DuckDB, pyarrow and pandas read it through the Arrow C stream interface. `columns` are paths such as
-        `"http.status"`; without them, every top-level key is one. `types` maps a column to `string`, `int`, `float`,
-        `bool`, `timestamp` or `json`. The other columns' types are inferred from every record, during this call.
-        Reading the table raises at a bad line; with `on_error`, that function gets the error and reading goes on.
+        polars, DuckDB, pyarrow and pandas take it through the Arrow C stream interface.
+
+        - `columns` are paths such as `"http.status"`, `"*"` for every top-level key, which is the default, and
+          `@path`, `@line`, `@record` and `@time` for where a row came from.
+        - `types` maps columns to types such as `"timestamp"` or `["string"]`. The others are inferred from every row.
+        - `where` keeps the rows that pass all of some tests, such as `[("http.status", ">=", 500)]`, and `limit` the
+          first so many.
+        - `unwrap` takes off a logger's prefix, and the wrappers of Docker, Kubernetes and journald.
+        - A bad line raises; with `on_error`, that function gets the error and reading goes on.
         """
-        request, limit = request_for(columns, types), limits(max_record_bytes)[0]
-        return RecordTable(self._engine, chain(*logs_in(paths)), request, threads, limit, on_error)
+        request = Request(columns, types, where, limit, unwrap, max_record_bytes)
+        return RecordTable(self._engine, logs_in(listed(paths)), request, threads, on_error)
+
+    def scan_ndjson(
+        self,
+        paths: Sources,
+        columns: Iterable[Field] | None = None,
+        types: Types | None = None,
+        threads: int | None = None,
+        on_error: OnError | None = None,
+        *,
+        where: Where | None = None,
+        limit: int | None = None,
+        unwrap: bool = False,
+        max_record_bytes: int = MAX_RECORD_BYTES,
+    ) -> RecordScan:
+        """The table of `read_ndjson` as a stream, in memory that does not grow with the input.
+
+        This call infers the types, and each use of the table reads the files again. A bad line raises then.
+        """
+        request = Request(columns, types, where, limit, unwrap, max_record_bytes)
+        return RecordScan(self._engine, logs_in(listed(paths)), request, threads, on_error)
 
     def _records(
-        self, framing: str, source: Any, fields: Iterable[Field] | None, max_record_bytes: int, on_error: OnError | None
+        self,
+        framing: str,
+        source: Any,
+        max_record_bytes: int,
+        on_error: OnError | None,
+        fields: Iterable[Field] | None = None,
+        where: Where | None = None,
     ) -> Reader[Any]:
         opened = Source(source)
-        on_fault = fault_handler(on_error, opened, _path_of(source))
-        return Reader(_decoder(self._engine, framing, fields, max_record_bytes, on_fault), opened)
+        decoder = _decoder(self._engine, framing, max_record_bytes, on_error, fields, where, opened, _path_of(source))
+        return Reader(decoder, opened)
 
 
 class NDJSONDecoder(Feeder[Any]):
@@ -123,11 +187,11 @@ class NDJSONDecoder(Feeder[Any]):
         max_record_bytes: int = MAX_RECORD_BYTES,
         on_error: OnError | None = None,
     ) -> None:
-        self._decoder = _decoder(self._engine, "ndjson", fields, max_record_bytes, fault_handler(on_error))
+        self._decoder = _decoder(self._engine, "ndjson", max_record_bytes, on_error, fields)
 
 
 class SSEDecoder(Feeder[Event]):
     """Turns chunks of Server-Sent Events into `Event`s. The options are those of `iter_sse`."""
 
     def __init__(self, *, max_record_bytes: int = MAX_RECORD_BYTES, on_error: OnError | None = None) -> None:
-        self._decoder = _decoder(self._engine, "sse", None, max_record_bytes, fault_handler(on_error))
+        self._decoder = _decoder(self._engine, "sse", max_record_bytes, on_error)

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Literal, cast
 
 from streamfold._engine.decoder import Decoder
-from streamfold._engine.noise import Noise
+from streamfold._noise import Noise
 from streamfold._response import Response
 from streamfold._response.answer import Answer
 from streamfold._response.state import State

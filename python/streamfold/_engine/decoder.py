@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, Protocol
 
-from streamfold._engine.noise import Noise
+from streamfold._noise import Noise
 from streamfold._response import Response
 
 MAX_RECORD_BYTES = 64 * 2**20

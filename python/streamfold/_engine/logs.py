@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from streamfold._engine.decoder import Decoder, Limits
-from streamfold._engine.noise import Noise
 from streamfold._envelopes import Envelope
+from streamfold._noise import Noise
 from streamfold._response import Response
 
 Columns = tuple[list[str], dict[str, tuple[str, str]]]

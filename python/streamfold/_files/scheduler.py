@@ -16,6 +16,8 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 
+from streamfold._io.local import refuse_after_fork
+
 type Job[T] = Iterator[T]
 """Its first result is made ahead. Any others are made by the consumer, so that no job can fill the memory."""
 type Lane[T] = Iterator[Job[T]]
@@ -36,10 +38,14 @@ def thread_count(threads: int | None) -> int:
 
 def in_order[T](lanes: Iterable[Lane[T]], threads: int, size_of: Callable[[T], int]) -> Iterator[T]:
     """The results of every job. The consumer works too: one thread more would lose its core with the GIL held."""
-    if threads == 1:
-        for job in chain.from_iterable(lanes):
-            yield from job
-        return
+    process = os.getpid()
+    alone = chain.from_iterable(chain.from_iterable(lanes))
+    for result in alone if threads == 1 else _on_threads(lanes, threads, size_of):
+        yield result
+        refuse_after_fork(process)
+
+
+def _on_threads[T](lanes: Iterable[Lane[T]], threads: int, size_of: Callable[[T], int]) -> Iterator[T]:
     schedule = _Schedule(iter(lanes), threads, size_of)
     try:
         while slot := schedule.next_slot():
@@ -70,6 +76,7 @@ class _Schedule[T]:
         self._unopened, self._threads, self._size_of = lanes, threads, size_of
         self._lanes = deque[_OpenLane[T]]()
         self._changed = threading.Condition()
+        self._process = os.getpid()
         self._vacancies, self._waiting_bytes, self._is_stopped = threads - 1, 0, False
 
     def next_slot(self) -> _Slot[T] | None:
@@ -91,6 +98,9 @@ class _Schedule[T]:
             self._run(*claim, caught=Exception)
 
     def stop(self) -> None:
+        # A forked child has none of the threads, and may have the lock as one of them held it.
+        if os.getpid() != self._process:
+            return
         with self._changed:
             self._is_stopped = True
             self._changed.notify_all()

@@ -7,14 +7,15 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-from streamfold._engine.noise import Noise
 from streamfold._json import COMPRESSIONS
+from streamfold._noise import Noise
 
 BLOCK_BYTES = 256 * 1024
 START_BYTES = 512
 """How much of the start `is_plain` needs."""
 _PACKED_BYTES = 16 * 1024
 """What a decompressor gets at once. It copies what is left of that at the end of each member of a file."""
+_MAX_GZIP_HEADER_BYTES = 128 * 1024
 _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _MARKS = (*COMPRESSIONS, *_UTF16_MARKS)
 _USUAL_STARTS = (b'{"', b"data: ", b"event: ")
@@ -109,6 +110,8 @@ def _decompressed(chunks: Iterator[bytes], compression: str) -> Iterator[bytes]:
         # Zeros may pad a member.
         if not (data := data.lstrip(b"\0")):
             continue
+        while compression == "gzip" and _is_inside_gzip_header(data) and (more := next(pieces, b"")):
+            data += more
         member = new_member()
         while not member.eof:
             is_starved = member.needs_input and not (data := data or next(pieces, b""))
@@ -120,6 +123,19 @@ def _decompressed(chunks: Iterator[bytes], compression: str) -> Iterator[bytes]:
                 raise DecodingError(Noise("cut", kind="file_cut_short", detail=compression)) from EOFError()
             yield block
             data = member.unused_data
+
+
+def _is_inside_gzip_header(data: bytes) -> bool:
+    """isal gets the CRC of a header wrong unless it has all of the header at once (RFC 1952, FHCRC)."""
+    if len(data) < 12:
+        return True
+    flags, end = data[3], 10
+    if not flags & 2 or len(data) > _MAX_GZIP_HEADER_BYTES:
+        return False
+    end += 2 + int.from_bytes(data[10:12], "little") if flags & 4 else 0
+    for _ in range((flags & 0b11000).bit_count()):
+        end = data.find(b"\0", end) + 1 or len(data)
+    return len(data) < end + 2
 
 
 def _library(compression: str) -> tuple[Callable[[], Any], Any]:
@@ -138,7 +154,9 @@ def _library(compression: str) -> tuple[Callable[[], Any], Any]:
         return lzma.LZMADecompressor, lzma.LZMAError
     from compression import zstd
 
-    return zstd.ZstdDecompressor, zstd.ZstdError
+    # `zstd --long=31` needs a window of 2 GiB, of which only what is used takes memory.
+    window = zstd.DecompressionParameter.window_log_max
+    return partial(zstd.ZstdDecompressor, options={window: window.bounds()[1]}), zstd.ZstdError
 
 
 def _from_utf16(chunks: Iterator[bytes]) -> Iterator[bytes]:

@@ -4,13 +4,13 @@ import codecs
 import contextlib
 import io
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
-from streamfold._engine.noise import Noise
 from streamfold._io.body import Body
 from streamfold._io.decoding import BLOCK_BYTES, DecodingError
+from streamfold._noise import Noise
 
 _PIPE_BYTES = 64 * 1024
 
@@ -27,14 +27,28 @@ def of_path(path: str | os.PathLike[str]) -> Body:
         file = QuietFile(os.fspath(path))
     except IsADirectoryError as error:
         raise IsADirectoryError(
-            error.errno, "This is a folder; read it with scan or scan_ndjson", error.filename
+            error.errno, "This is a folder; read it with scan or read_ndjson", error.filename
         ) from None
     except OSError, ValueError:
         if isinstance(path, str) and ("\n" in path or path.lstrip().startswith(("{", "[", "data:", "event:"))):
             message = "a str is taken as a path, but this looks like content: pass bytes, as in text.encode()"
             raise TypeError(message) from None
         raise
-    return _of_binary(file)._replace(is_stored=True, close=file.close)
+    body = _of_binary(file)
+    return body._replace(chunks=_in_one_process(body.chunks or ()), is_stored=True, close=file.close)
+
+
+def refuse_after_fork(process: int) -> None:
+    """A child shares its parent's place in each file, and has none of its threads."""
+    if os.getpid() != process:
+        raise RuntimeError("this read began in another process, and cannot go on after a fork; begin a new one")
+
+
+def _in_one_process(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    process = os.getpid()
+    for chunk in chunks:
+        yield chunk
+        refuse_after_fork(process)
 
 
 def of_buffer(source: Any) -> Body | None:

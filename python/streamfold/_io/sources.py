@@ -7,10 +7,10 @@ from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
-from streamfold._engine.noise import Noise
 from streamfold._io import decoding, local, opening
 from streamfold._io.body import Body
 from streamfold._io.objects import as_chunk
+from streamfold._noise import Noise
 
 if TYPE_CHECKING:
     from streamfold._io.deadline import Watchdog
@@ -57,7 +57,7 @@ class Source:
         """The HTTP status, and the Content-Type as a problem's detail."""
         if not self.body.content_type:
             return self.body.status, ""
-        from streamfold._engine.captures import name_content_type
+        from streamfold._noise.captures import name_content_type
 
         return self.body.status, name_content_type(self.body.content_type)
 

@@ -44,7 +44,7 @@ def columns_named(columns: Iterable[str] | None) -> Columns:
 
 def row_of(path: str, response: Response) -> dict[str, Any]:
     row = {
-        "path": path,
+        "path": path or None,
         **{name: getattr(response, name) for name in _FIELDS},
         **response.usage._asdict(),
         **response.timings._asdict(),

@@ -9,15 +9,17 @@ holds. Otherwise the earlier segment reads on, and the work of the later one is 
 import copy
 from collections import deque
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice, pairwise
 from typing import NamedTuple
 
 from streamfold._engine import Bound, Engine
 from streamfold._engine.decoder import Limits
 from streamfold._engine.logs import LogPart, Rows
-from streamfold._engine.noise import Noise
 from streamfold._files.file import File, ReadAt
+from streamfold._io.decoding import DecodingError
 from streamfold._io.sources import interruption_for
+from streamfold._noise import Noise
 
 _WARM_UP_BYTES = 64 * 1024
 _SEARCH_BYTES = 2 * 2**20
@@ -128,7 +130,7 @@ class Segment:
             for chunk in () if self._fault else file.chunks_between(file.open(), self.position, end):
                 self._part.feed(chunk)
                 self.position += len(chunk)
-        except OSError as error:
+        except (OSError, DecodingError) as error:
             self._fault = interruption_for(error)
         open_at_cut = self._part.open_at_cut()
         self.open_at_cut = OpenAtCut(*open_at_cut) if open_at_cut and open_at_cut[0] == self.mark.cut else None
@@ -137,11 +139,11 @@ class Segment:
 
 def may_be_cut(file: PlainFile) -> bool:
     """Whether its start is plain text in no envelope. Other files are read in order."""
-    if not file.file.is_plain():
-        return False
-    part = file.part_at(0)
-    part.feed(file.file.open()(0, _WARM_UP_BYTES))
-    return not part.has_met_envelope()
+    with suppress(OSError, DecodingError):
+        if file.file.is_plain():
+            (part := file.part_at(0)).feed(file.file.open()(0, _WARM_UP_BYTES))
+            return not part.has_met_envelope()
+    return False
 
 
 def segments_of(file: PlainFile, ends: Iterable[int]) -> Iterator[Segment]:
@@ -172,7 +174,7 @@ def _probe(file: PlainFile, read: ReadAt, offset: int, reach: int) -> Mark:
                 return Mark(open_at_cut[0], at + used)
             if used is not None:
                 break
-    except OSError:
+    except OSError, DecodingError:
         pass  # the segment that holds these bytes will meet it too, and report it
     return Mark(None, offset)
 

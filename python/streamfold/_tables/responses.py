@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 from streamfold._engine import Bound, Engine
 from streamfold._engine.decoder import Limits
 from streamfold._engine.logs import Columns, LogPart, Rows
-from streamfold._engine.noise import Noise
 from streamfold._envelopes import Envelope, wrappings_of
 from streamfold._files import scheduler
 from streamfold._files.file import File
-from streamfold._files.find import Log, Paths, logs_in, patterns_in
+from streamfold._files.find import Log, Sources, listed, logs_in
 from streamfold._io import decoding
 from streamfold._io.sources import interruption_for
+from streamfold._noise import Noise
 from streamfold._tables import cuts
 from streamfold._tables.columns import columns_named
 from streamfold._tables.table import Batches, Table
@@ -43,9 +43,11 @@ class LogReading(Bound):
         wrappings_of(envelope)
         self._engine, self._limits, self._envelope, self.columns = engine, limits, envelope, columns
 
-    def over(self, logs: Iterable[Log], threads: int) -> Iterator[FileRows]:
+    def over(self, logs: list[Log], threads: int) -> Iterator[FileRows]:
         """Large plain files are cut into segments, and other logs are read whole."""
-        results = scheduler.in_order(self._lanes(logs, threads), threads, _size_of)
+        # A thread that still waited for a pipe at exit could abort Python.
+        threads = 1 if any(file.is_pipe for log in logs for file in log) else threads
+        results = scheduler.in_order(self._lanes(logs, threads, inflates_ahead=len(logs) < threads), threads, _size_of)
         for file, group in groupby(results, lambda result: result.file if isinstance(result, cuts.Segment) else None):
             yield from (partial(self._checked, file) if file else chain.from_iterable)(group)
 
@@ -59,20 +61,20 @@ class LogReading(Bound):
         is_large = len(log) == 1 and self._envelope is None and (log[0].size or 0) >= min_bytes
         return file if is_large and cuts.may_be_cut(file) else None
 
-    def _lanes(self, logs: Iterable[Log], threads: int) -> Iterator[scheduler.Lane[Any]]:
+    def _lanes(self, logs: Iterable[Log], threads: int, inflates_ahead: bool) -> Iterator[scheduler.Lane[Any]]:
         small: list[Log] = []
         size = 0
         for log in logs:
             own_size = sum(max(file.size or MIN_STEP_BYTES, MIN_STEP_BYTES // 64) for file in log)
             if small and size + own_size > MIN_STEP_BYTES:
-                yield self._whole_logs(small)
+                yield self._whole_logs(small, inflates_ahead)
                 small, size = [], 0
             if threads > 1 and (file := self.to_cut(log, 2 * MIN_STEP_BYTES)):
                 yield map(self._read_segment, cuts.segments_of(file, _ends(log[0].size or 0, threads)))
             else:
                 small.append(log)
                 size += own_size
-        yield self._whole_logs(small)
+        yield self._whole_logs(small, inflates_ahead)
 
     def _read_segment(self, segment: cuts.Segment) -> scheduler.Job[cuts.Segment]:
         segment.read()
@@ -91,10 +93,10 @@ class LogReading(Bound):
             yield FileRows(file.file.label, segment.take(), segment.position - done, segment.position - done)
             done = segment.position
 
-    def _whole_logs(self, logs: list[Log]) -> scheduler.Lane[list[FileRows]]:
+    def _whole_logs(self, logs: list[Log], inflates_ahead: bool) -> scheduler.Lane[list[FileRows]]:
         """Small logs come several to a job."""
         results, size = [], 0
-        for result in chain.from_iterable(map(self._read_whole, logs)):
+        for result in chain.from_iterable(self._read_whole(log, inflates_ahead) for log in logs):
             if self.columns and result.rows:
                 result.rows.build(result.path, self.columns)
             results.append(result)
@@ -103,13 +105,13 @@ class LogReading(Bound):
                 results, size = [], 0
         yield iter([results])
 
-    def _read_whole(self, log: Log) -> Iterator[FileRows]:
+    def _read_whole(self, log: Log, inflates_ahead: bool) -> Iterator[FileRows]:
         """The files of a rotated log are read as one, up to any that cannot be read to its end."""
         joined = None
         for file in log:
             joined = joined or _JoinedFiles(self._engine.LogPart(self._limits, 0, self._envelope))
             try:
-                yield from joined.read(file, is_last=file is log[-1])
+                yield from joined.read(file, file is log[-1], inflates_ahead)
             except (OSError, decoding.DecodingError) as error:
                 yield from joined.close(interruption_for(error))
                 joined = None
@@ -143,9 +145,12 @@ class _JoinedFiles:
         self._stored = self._decoded = 0
         """The bytes behind the rows that have not been taken, as they are on disk and decompressed."""
 
-    def read(self, file: File, is_last: bool) -> Iterator[FileRows]:
+    def read(self, file: File, is_last: bool, inflates_ahead: bool) -> Iterator[FileRows]:
         self._starts.append((file.label, self._offset, self._lines))
-        for chunk in decoding.decoded(map(self._counted, file.chunks())):
+        chunks = decoding.decoded(map(self._counted, file.chunks()))
+        if inflates_ahead and (file.size or 0) > decoding.BLOCK_BYTES and not file.is_plain():
+            chunks = scheduler.in_order([(iter([chunk]) for chunk in chunks)], 2, len)
+        for chunk in chunks:
             self._part.feed(chunk)
             self._offset += len(chunk)
             self._lines += 0 if is_last else chunk.count(b"\n")
@@ -172,16 +177,16 @@ class _JoinedFiles:
 class Scan(Table):
     """One row a response. Hand it to polars, DuckDB, pyarrow or pandas; each use finds and reads the files anew."""
 
-    def __init__(self, reading: LogReading, paths: Paths, threads: int | None) -> None:
+    def __init__(self, reading: LogReading, paths: Sources, threads: int | None) -> None:
         self._engine, self._reading, self._threads = reading._engine, reading, scheduler.thread_count(threads)
-        self._patterns = patterns_in(paths)
-        self._file_count = sum(map(len, logs_in(self._patterns)))
+        self._sources = listed(paths)
+        self._file_count = sum(map(len, logs_in(self._sources)))
 
     def _model(self) -> Any:
         return self._reading.table_of([])._model()
 
     def _batches(self) -> Iterator[Any]:
-        return self._reading.table_of(self._reading.over(logs_in(self._patterns), self._threads))._batches()
+        return self._reading.table_of(self._reading.over(logs_in(self._sources), self._threads))._batches()
 
     def __repr__(self) -> str:
         return f"Scan(files={self._file_count}, columns={(self._reading.columns or columns_named(None))[0]})"

@@ -7,9 +7,12 @@ import os
 import sys
 from collections.abc import Sequence
 
+from streamfold._errors import StreamfoldError
 from streamfold.cli.terminal import complain
 
 _COMMANDS = {
+    "filter": "print the records of NDJSON that match some tests",
+    "schema": "list each path in NDJSON with its type, its count and an example",
     "inspect": "report on each response in a capture or a log",
     "web": "serve a page on this computer to paste a stream into",
     "stats": "sum up logs by model or by time: outcomes, tokens, speeds and problems",
@@ -22,12 +25,14 @@ def _parse(words: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="streamfold",
         suggest_on_error=True,
-        description="Fold LLM response streams back into responses, and say what is wrong with them.",
+        description="Search and convert NDJSON, fold LLM response streams back into responses, and find what is wrong.",
         epilog="Exit status: 0 fine; 1 a response or a line is not as it should be; 2 a wrong call or file.",
     )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in _COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=summary.capitalize() + ".", suggest_on_error=True)
+        command = commands.add_parser(
+            name, help=summary, description=summary[0].upper() + summary[1:] + ".", suggest_on_error=True
+        )
         if name in words[:1]:
             importlib.import_module(f"{__name__}.{name}").add_arguments(command)
     return parser.parse_args(words)
@@ -46,7 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 0
     except KeyboardInterrupt:
         return 130
-    except (OSError, ValueError, OverflowError, ModuleNotFoundError) as error:
+    except (OSError, StreamfoldError, ValueError, OverflowError, ModuleNotFoundError) as error:
         complain(f"{error.strerror}: {error.filename}" if isinstance(error, OSError) and error.filename else str(error))
         return 2
     finally:

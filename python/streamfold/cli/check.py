@@ -11,17 +11,19 @@ from itertools import chain
 
 import streamfold
 from streamfold._engine.decoder import MAX_RECORD_BYTES
-from streamfold._engine.records import OnError, opens_document
+from streamfold._engine.records import OnError
 from streamfold._errors import StreamfoldError
 from streamfold._files.file import File
 from streamfold._files.scheduler import thread_count
 from streamfold._io import decoding
+from streamfold._noise.lines import opens_document
 from streamfold._tables.passes import Advance, Pass
-from streamfold._tables.schema import Request
+from streamfold._tables.request import Request
+from streamfold.cli.bad_lines import BadLines, describe
 from streamfold.cli.files import add_path_arguments, logs_in, progress
-from streamfold.cli.terminal import counted, one_line
+from streamfold.cli.terminal import counted, tell
 
-_TELLING_LINE = re.compile(rb"^(?:(?P<field>(?:data|event|id|retry|):)|[{\[])", re.MULTILINE)
+_TELLING_LINE = re.compile(rb"^(?:(?P<field>(?:data|event|id|retry):)|[{\[])", re.MULTILINE)
 _MAX_LOOKAHEAD = 16 * 1024
 
 
@@ -29,25 +31,20 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_path_arguments(parser)
 
 
-def describe(error: StreamfoldError) -> str:
-    return one_line(f"{error.path}:{error.line}: {error.args[0]}")
-
-
 class _NotLinesError(Exception):
     """Every further line of the file would be bad for the same reason."""
 
 
 def run(arguments: Namespace) -> int:
-    logs, threads, bad_lines = logs_in(arguments.paths), thread_count(arguments.threads), 0
+    logs, threads, bad = logs_in(arguments.paths), thread_count(arguments.threads), BadLines()
 
     def report(error: StreamfoldError) -> None:
-        nonlocal bad_lines
-        bad_lines += 1
+        bad.count(error)
         print(describe(error))
         if opens_document(error.record, error.line):
             raise _NotLinesError
 
-    validation = Pass(streamfold._loaded, Request([], []), None, MAX_RECORD_BYTES, report)
+    validation = Pass(streamfold._loaded, Request.of_nothing(), None, report)
     try:
         with progress(logs) as advance:
             for file in chain(*logs):
@@ -55,26 +52,24 @@ def run(arguments: Namespace) -> int:
                     if _holds_events(file):
                         _check_events(file.label, file.chunks(), report, advance)
                     else:
-                        # A thread that still waited for standard input at exit would abort Python.
-                        deque(validation.over([file], 1 if file.size is None else threads, advance), 0)
+                        deque(validation.over([[file]], threads, advance), 0)
         sys.stdout.flush()
     except BrokenPipeError:
         return 1
-    verdict = counted(bad_lines, "bad line") if bad_lines else "No bad line"
-    print(f"{verdict} in {counted(sum(map(len, logs)), 'file')}", file=sys.stderr)
-    return int(bad_lines > 0)
+    tell(f"{bad.summary('') or 'No bad line'} in {counted(sum(map(len, logs)), 'file')}")
+    return int(bool(bad.summary()))
 
 
 def _holds_events(file: File) -> bool:
-    """Bad lines may come before the one that tells."""
+    """Bad lines may come before the one that tells. A comment does not: a torn line may begin with a colon too."""
     start = b""
-    with suppress(decoding.DecodingError):
+    with suppress(OSError, decoding.DecodingError):
         for chunk in decoding.decoded(file.peek()):
             if telling := _TELLING_LINE.search((start := start + chunk).removeprefix(BOM_UTF8)):
                 return telling["field"] is not None
             if len(start) > _MAX_LOOKAHEAD:
                 break
-    return False
+    return start.removeprefix(BOM_UTF8).lstrip().startswith(b":")
 
 
 def _check_events(path: str, blocks: Iterator[bytes], report: OnError, advance: Advance) -> None:
@@ -91,7 +86,5 @@ def _check_events(path: str, blocks: Iterator[bytes], report: OnError, advance: 
             yield block
             advance(len(block))
 
-    for value in streamfold._bound._records(
-        "sse_payloads", counted_blocks(), None, MAX_RECORD_BYTES, report_unless_text
-    ):
+    for value in streamfold._bound._records("sse_payloads", counted_blocks(), MAX_RECORD_BYTES, report_unless_text):
         has_json = has_json or isinstance(value, dict)

@@ -10,21 +10,20 @@ from types import SimpleNamespace
 from typing import Any, BinaryIO
 
 import streamfold
-from streamfold._engine.decoder import MAX_RECORD_BYTES
-from streamfold._engine.records import opens_document
-from streamfold._errors import StreamfoldError
 from streamfold._extras import require
 from streamfold._files.find import Log
 from streamfold._tables.columns import columns_named, row_of
-from streamfold._tables.ndjson import RecordTable
+from streamfold._tables.ndjson import RecordScan
 from streamfold._tables.responses import FileRows
-from streamfold._tables.schema import request_for
+from streamfold._tables.table import Batches
 from streamfold._types import Problem
 from streamfold.cli import files
-from streamfold.cli.check import describe
+from streamfold.cli.bad_lines import BadLines, bad_lines
 from streamfold.cli.contents import Contents
 from streamfold.cli.envelope import add_envelope_arguments, envelope_from
-from streamfold.cli.terminal import counted, one_line
+from streamfold.cli.question import add_question_arguments, columns_in, has_question, request_from
+from streamfold.cli.records import write_records
+from streamfold.cli.terminal import counted, one_line, tell
 from streamfold.cli.writers import TEXT_WRITERS, write_parquet
 
 _FORMATS = {".parquet": "parquet", ".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv"}
@@ -38,7 +37,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--output",
         required=True,
         metavar="FILE",
-        help="a .parquet, .jsonl or .csv file, or - for standard output",
+        help="a .parquet, .jsonl or .csv file, perhaps with .gz or .zst; or - for standard output",
     )
     parser.add_argument(
         "--format", choices=["parquet", *TEXT_WRITERS], help="default: by the file's name, and jsonl for -"
@@ -46,66 +45,63 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--records", action="store_true", help="write one row for each line of any NDJSON")
     parser.add_argument("--columns", metavar="A,B", help="only these; with --records, paths such as http.status")
     files.add_path_arguments(parser)
+    add_question_arguments(parser, "with --records")
     add_envelope_arguments(parser)
 
 
 def run(arguments: Namespace) -> int:
     is_standard = arguments.output == files.STANDARD
-    form = arguments.format or ("jsonl" if is_standard else _FORMATS[files.suffix_of(arguments.output, (*_FORMATS,))])
+    form = arguments.format or (
+        "jsonl" if is_standard else _FORMATS[files.suffix_of(files.without_compression(arguments.output), (*_FORMATS,))]
+    )
     if arguments.records and envelope_from(arguments):
         raise ValueError("an envelope is for responses; with --records, choose fields with --columns")
+    if not arguments.records and has_question(arguments):
+        raise ValueError("--where, --limit, --types, --unwrap and --rejects are for plain records: add --records")
     if form == "parquet":
         require("pyarrow.parquet")
     if is_standard and form != "jsonl" and sys.stdout.isatty():
         raise ValueError(f"{form} could hold control characters, so it is not written to a terminal; redirect it")
-    columns = None if arguments.columns is None else [name.strip() for name in arguments.columns.split(",")]
     logs = files.logs_in(arguments.paths)
-    conversion = _Records() if arguments.records else _Responses()
-    with nullcontext(sys.stdout.buffer) if is_standard else files.written_whole(arguments.output, logs) as file:
-        conversion.write(logs, columns, arguments, form, file)
+    with nullcontext(sys.stdout.buffer) if is_standard else files.written_as_named(arguments.output, logs) as file:
+        if arguments.records:
+            rows, faults = _convert_records(logs, arguments, form, file)
+        else:
+            (responses := _Responses()).write(logs, columns_in(arguments.columns), arguments, form, file)
+            rows, faults = responses.summary()
     sys.stdout.flush()
-    rows, faults = conversion.summary()
     output = "standard output" if is_standard else one_line(arguments.output)
-    print(f"Wrote {rows} to {output}" + (f" ({faults})" if faults else ""), file=sys.stderr)
+    tell(f"Wrote {rows} to {output}" + (f" ({faults})" if faults else ""))
     return int(arguments.records and bool(faults))
 
 
-class _Records:
-    def __init__(self) -> None:
-        self._rows = self._bad_lines = 0
+def _convert_records(logs: list[Log], arguments: Namespace, form: str, file: BinaryIO) -> tuple[str, str]:
+    """Says how many were written, and what was wrong."""
+    with bad_lines(arguments.rejects, logs) as bad:
+        if form == "parquet":
+            count = _records_to_parquet(logs, arguments, file, bad)
+        else:
+            with files.progress(logs, is_hidden=file is sys.stdout.buffer and sys.stdout.isatty()) as advance:
+                count = write_records(logs, arguments, form, file, bad, advance)
+    if bad.line_count and not (count or arguments.where or arguments.types):
+        raise ValueError("no line holds a JSON object, so there is no table to write")
+    return counted(count, "record"), bad.summary()
 
-    def write(
-        self, logs: list[Log], columns: list[str] | None, arguments: Namespace, form: str, file: BinaryIO
-    ) -> None:
-        inputs, request = chain(*logs), request_for(columns, None)
-        with files.progress(logs, passes=2) as advance:
-            engine, threads = streamfold._loaded, arguments.threads
-            table = RecordTable(engine, inputs, request, threads, MAX_RECORD_BYTES, self._report, advance)
-            try:
-                names = table.column_names()
-            except StreamfoldError as error:
-                raise ValueError(str(error)) from error
-            if form == "parquet":
-                batches = require("pyarrow").RecordBatchReader.from_stream(table)
-                write_parquet(batches.schema, (self._counted(batch, len(batch)) for batch in batches), file)
-            else:
-                TEXT_WRITERS[form](names, (self._counted(row, 1) for row in table.rows()), file)
-        if not names:
-            raise ValueError("no line holds a JSON object with a key, so there is no table to write")
 
-    def _counted(self, item: Any, rows: int) -> Any:
-        self._rows += rows
-        return item
+def _records_to_parquet(logs: list[Log], arguments: Namespace, file: BinaryIO, bad: BadLines) -> int:
+    request, arrow, count = request_from(arguments, columns_in(arguments.columns)), require("pyarrow"), 0
 
-    def _report(self, error: StreamfoldError) -> None:
-        if opens_document(error.record, error.line):
-            raise ValueError(describe(error))
-        self._bad_lines += 1
-        print(describe(error), file=sys.stderr)
+    def batches() -> Iterator[Any]:
+        nonlocal count
+        # One at a time, so that an error reaches the user as ours, and not inside one of pyarrow's.
+        for batch in table._batches():
+            count += len(batch)
+            yield from arrow.RecordBatchReader.from_stream(Batches(streamfold._loaded, batch, [batch]))
 
-    def summary(self) -> tuple[str, str]:
-        left_out = f"{counted(self._bad_lines, 'bad line')} left out" if self._bad_lines else ""
-        return counted(self._rows, "record"), left_out
+    with files.progress(logs, passes=1 + request.needs_survey) as advance:
+        table = RecordScan(streamfold._loaded, logs, request, arguments.threads, bad, advance)
+        write_parquet(arrow.schema(table), batches(), file)
+    return count
 
 
 class _Responses:

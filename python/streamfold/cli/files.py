@@ -1,49 +1,50 @@
 """Reading files with a progress bar, and writing a result whole or not at all. `-` is standard input or output."""
 
+import importlib
 import os
 import signal
 import sys
 import threading
 from argparse import ArgumentParser
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import chain, groupby
+from itertools import chain
+from types import SimpleNamespace
 from typing import BinaryIO
 
 import streamfold
 from streamfold._engine.decoder import MAX_RECORD_BYTES, limits
 from streamfold._engine.logs import Columns
 from streamfold._files import find
-from streamfold._files.file import LocalFile, Pipe
+from streamfold._files.file import File, LocalFile, Pipe, file_from
 from streamfold._files.find import Log
 from streamfold._files.scheduler import thread_count
-from streamfold._io import local
 from streamfold._tables.passes import Advance
 from streamfold._tables.responses import FileRows, LogReading
 from streamfold.cli.paste import read_paste
 from streamfold.cli.terminal import console
 
 STANDARD = "-"
+_COMPRESSORS = {".gz": "isal.igzip", ".zst": "compression.zstd", ".xz": "lzma", ".bz2": "bz2"}
 
 
-def add_path_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="+", metavar="PATH", help="a file, a folder, a glob, or - for standard input")
+def add_path_arguments(parser: ArgumentParser, reads_pipe_by_default: bool = False) -> None:
+    is_optional = reads_pipe_by_default and sys.stdin is not None and not sys.stdin.isatty()
+    meaning = "a file, a folder, a glob, or - for standard input"
+    parser.add_argument("paths", nargs="*" if is_optional else "+", default=[STANDARD], metavar="PATH", help=meaning)
     parser.add_argument("--threads", type=int, metavar="N", help="default: every core")
 
 
 def logs_in(patterns: list[str], is_live: bool = False) -> list[Log]:
     """Each file once. With `is_live`, pipes give what they have at once, and a terminal is asked for a paste."""
-
-    def standard_input() -> Iterable[bytes]:
-        return [read_paste()] if is_live and sys.stdin.isatty() else local.of_file(sys.stdin.buffer).chunks or ()
-
-    logs: dict[str, Log] = {}
-    for is_standard, group in groupby(patterns, lambda pattern: pattern == STANDARD):
-        found: list[Log] = [[Pipe(STANDARD, standard_input)]] if is_standard else find.logs_in(group)
-        for log in found:
-            log[0].is_live = is_live and log[0].size is None
-            logs.setdefault(log[0].label, log)
-    return list(logs.values())
+    sources: list[str | File] = list(dict.fromkeys(patterns))
+    if STANDARD in sources:
+        file = Pipe(STANDARD, lambda: [read_paste()]) if is_live and sys.stdin.isatty() else file_from(sys.stdin.buffer)
+        file.label, sources[sources.index(STANDARD)] = STANDARD, file
+    logs = find.logs_in(sources)
+    for file in chain(*logs):
+        file.is_live = is_live and file.is_pipe
+    return logs
 
 
 def log_reading(envelope: streamfold.Envelope | None, columns: Columns | None = None) -> LogReading:
@@ -59,9 +60,9 @@ def rows_of(logs: list[Log], threads: int | None, reading: LogReading) -> Iterat
 
 
 @contextmanager
-def progress(logs: list[Log], passes: int = 1) -> Iterator[Advance]:
+def progress(logs: list[Log], passes: int = 1, is_hidden: bool = False) -> Iterator[Advance]:
     """A bar on a terminal, and a function to tell it of bytes that have been read."""
-    if not sys.stderr.isatty():
+    if is_hidden or not sys.stderr.isatty():
         yield lambda size: None
         return
     from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn, TransferSpeedColumn
@@ -73,6 +74,26 @@ def progress(logs: list[Log], passes: int = 1) -> Iterator[Advance]:
     with Progress(*columns, console=console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
         task = bar.add_task("", total=total or None)
         yield lambda size: bar.advance(task, size / passes)
+
+
+def without_compression(path: str) -> str:
+    stem, suffix = os.path.splitext(path)
+    return stem if suffix.lower() in _COMPRESSORS else path
+
+
+@contextmanager
+def written_as_named(path: str, inputs: list[Log]) -> Iterator[BinaryIO]:
+    """As `written_whole`, compressed if its name says so."""
+    module = _COMPRESSORS.get(os.path.splitext(path)[1].lower())
+    with written_whole(path, inputs) as file:
+        if module:
+            # gzip would keep the draft's name in its header.
+            with importlib.import_module(module).open(
+                SimpleNamespace(write=file.write, flush=file.flush), "wb"
+            ) as packed:
+                yield packed
+        else:
+            yield file
 
 
 def suffix_of(path: str, known: tuple[str, ...]) -> str:

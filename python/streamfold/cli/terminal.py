@@ -29,18 +29,26 @@ def one_line(text: str) -> str:
 
 def as_json(value: Any, indent: int | None = None) -> str:
     """JSON that means the same with its unsafe characters escaped."""
-    text = json.dumps(value, ensure_ascii=False, indent=indent, default=lambda time: time.isoformat())
-    return _IN_TEXT.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+    return safe_json(json.dumps(value, ensure_ascii=False, indent=indent, default=lambda time: time.isoformat()))
+
+
+def safe_json(text: str) -> str:
+    """Of control characters, valid JSON has only CR and tab outside its strings."""
+    return _IN_TEXT.sub(lambda match: " " if match[0] == "\r" else f"\\u{ord(match[0]):04x}", text)
 
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def complain(message: str) -> None:
+def tell(line: str) -> None:
     # If standard error cannot be written either, the exit status still tells.
     with suppress(OSError):
-        print(f"streamfold: {one_line(message)}", file=sys.stderr, flush=True)
+        print(line, file=sys.stderr, flush=True)
+
+
+def complain(message: str) -> None:
+    tell(f"streamfold: {one_line(message)}")
 
 
 def console(stderr: bool = False) -> Console:

@@ -2,16 +2,15 @@
 
 import codecs
 import csv
-import re
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import Any, BinaryIO
 
+from streamfold._csv import cell_of
 from streamfold._extras import require
 from streamfold.cli.terminal import as_json
 
 _ROW_GROUP_BYTES = 4 * 2**20
-_FORMULA = re.compile(r"[\t\r]|[\s\0]*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 
 Rows = Iterable[Iterable[Any]]
 
@@ -41,8 +40,7 @@ def _write_csv(names: Sequence[str], rows: Rows, file: BinaryIO) -> None:
 
 def _cell(value: Any) -> Any:
     if isinstance(value, str):
-        # Many readers stop at a NUL.
-        return ("'" + value if _FORMULA.match(value) else value).replace("\0", "\\x00")
+        return cell_of(value)
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, (list, dict)):

@@ -1,14 +1,15 @@
 """What both readers need: local paths and fsspec URLs as files to read, and Arrow tables as frames."""
 
 import errno
+import os
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 from streamfold._extras import require
 from streamfold._files.file import File, ReadAt
-from streamfold._files.find import Log, Paths, logs_in, patterns_in
-from streamfold._files.rotation import logs_of
+from streamfold._files.find import Log, Paths, grouped, is_hidden_match, listed, logs_in
 
 
 class StoredFile(File):
@@ -35,17 +36,22 @@ class StoredFile(File):
 
 def stored_logs(paths: Paths, options: dict[str, Any]) -> list[Log]:
     """Each file once."""
-    patterns, found = patterns_in(paths), dict[str, File]()
-    urls, local = [pattern for pattern in patterns if "://" in pattern], [p for p in patterns if "://" not in p]
+    sources, found = listed(paths), dict[str, File]()
+    urls = [source for source in sources if isinstance(source, str) and "://" in source]
     for url in urls:
         system, pattern = require("fsspec.core").url_to_fs(url, **options)
         if not (files := _files_matching(system, pattern)):
             raise FileNotFoundError(errno.ENOENT, "No file matches", url)
+        # What follows `::` says where an archive lies, so two may hold files of one name.
+        protocol, container = url.partition("://")[0], "".join(url.partition("://")[2].partition("::")[1:])
         for path in files:
-            label = path if "://" in path else f"{url.partition('://')[0]}://{path}"
+            label = (path if "://" in path else f"{protocol}://{path}") + container
             found[label] = StoredFile(label, system, path)
-    stored = [[found[label] for label in log] for log in logs_of(found, found.__contains__)]
-    return (logs_in(local) if local or not urls else []) + stored
+    local = [source for source in sources if source not in urls]
+    names = defaultdict[str, list[str]](list)
+    for folder, name in map(os.path.split, found):
+        names[folder].append(name)
+    return (logs_in(local) if local or not urls else []) + grouped(found, names.__getitem__)
 
 
 def _files_matching(system: Any, pattern: str) -> list[str]:
@@ -57,7 +63,7 @@ def _files_matching(system: Any, pattern: str) -> list[str]:
         path
         for match in ([pattern] if is_file(pattern) else sorted(system.glob(pattern)))
         for path in ([match] if is_file(match) else sorted(system.find(match)))
-        if "/." not in path.removeprefix(match)
+        if not is_hidden_match(path, pattern)
     ]
 
 

@@ -1,10 +1,12 @@
 """Text that arrives in pieces."""
 
 import re
+from typing import Any
 
-from streamfold._json import clean
+from streamfold._json import clean, dumps
 
 _HIGH_SURROGATE = re.compile(rb"\xed[\xa0-\xaf].", re.DOTALL)
+_ESCAPED_BYTE = re.compile(rb"\xed([\xb2\xb3])(.)", re.DOTALL)
 
 
 def encode(text: str) -> bytes:
@@ -14,6 +16,20 @@ def encode(text: str) -> bytes:
 
 def decode(data: bytes | bytearray) -> str:
     return clean(data.decode(errors="surrogatepass"))
+
+
+def as_json(value: Any) -> bytes:
+    return dumps(value).encode(errors="backslashreplace")
+
+
+def bytes_of(value: Any) -> bytes:
+    """What a string or a list of bytes stands for, or else the value's JSON text."""
+    if isinstance(value, str):
+        # A byte that is not UTF-8 stands as a lone surrogate, as under `surrogateescape`.
+        return _ESCAPED_BYTE.sub(lambda match: bytes([(match[1][0] & 3) << 6 | match[2][0] & 63]), encode(value))
+    if value and isinstance(value, list) and all(type(item) is int and 0 <= item < 256 for item in value):
+        return bytes(value)
+    return as_json(value)
 
 
 class Text:

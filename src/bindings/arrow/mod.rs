@@ -4,4 +4,4 @@ mod memory;
 pub mod records;
 pub mod responses;
 pub mod stream;
-pub mod values;
+pub mod widen;

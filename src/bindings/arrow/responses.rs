@@ -37,6 +37,18 @@ pub struct Table(Vec<String>, HashMap<String, (String, String)>);
 #[pyclass(frozen, module = "streamfold._native")]
 pub struct Batch(pub RecordBatch);
 
+#[pymethods]
+impl Batch {
+    fn __len__(&self) -> usize {
+        self.0.num_rows()
+    }
+
+    #[getter]
+    fn nbytes(&self) -> usize {
+        self.0.columns().iter().map(|column| column.to_data().get_slice_memory_size().unwrap_or(0)).sum()
+    }
+}
+
 fn strings<T: AsRef<str>>(values: impl Iterator<Item = Option<T>>) -> ArrayRef {
     let mut builder = LargeStringBuilder::with_capacity(values.size_hint().0, 0);
     values.for_each(|value| builder.append_option(value));
@@ -74,7 +86,7 @@ impl Table {
             return Ok(Arc::new(Float64Array::from_iter(rows.map(|fold| fold.timing(index)))));
         }
         Ok(match column {
-            "path" => strings(rows.map(|_| Some(path))),
+            "path" => strings(rows.map(|_| Some(path).filter(|path| !path.is_empty()))),
             "format" => strings(rows.map(|fold| fold.format.map(|format| format.name))),
             "status" => strings(rows.map(|fold| Some(fold.status().name()))),
             "error" => strings(rows.map(|fold| fold.error.as_ref())),

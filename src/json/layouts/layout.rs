@@ -109,7 +109,7 @@ pub struct Mismatch {
 fn any_value(bytes: &[u8], at: usize, depth: usize) -> Option<(usize, u8)> {
     #[inline(never)]
     fn other_value(bytes: &[u8], at: usize, depth: usize) -> Option<(usize, u8)> {
-        skip_value(bytes, at, depth)
+        skip_value(bytes, at, depth, false)
     }
     scan::boolean(bytes, at).map(|end| (end, 0)).or_else(|| other_value(bytes, at, depth))
 }

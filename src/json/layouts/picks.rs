@@ -26,6 +26,13 @@ impl<S> Picks<S> {
     pub fn cache(paths: Vec<Path>) -> Cache<Self> {
         Cache::with_plan(Self { paths: paths.into(), nodes: Vec::new(), steps: None })
     }
+
+    /// Notes, for each path, if it leads somewhere in this record.
+    #[inline]
+    pub fn note_found(&self, found: &mut Option<Vec<bool>>) {
+        let found = found.get_or_insert_with(|| vec![false; self.nodes.len()]);
+        found.iter_mut().zip(&self.nodes).for_each(|(found, node)| *found |= node.is_some());
+    }
 }
 
 impl<S> Default for Picks<S> {

@@ -1,10 +1,10 @@
 //! What stands between records: fields, markers, brackets, log lines and noise.
 
 use super::RecordFinder;
-use crate::framing::{BOM, head};
-use crate::records::event::{Data, OTHER_FIELDS};
-use crate::records::prefix::Start;
+use crate::framing::{BOM, OTHER_FIELDS, head};
+use crate::records::event::Data;
 use crate::records::{Action, Carrier, Noise, NoiseReader, Sink};
+use crate::unwrap::prefix::LineStart;
 
 /// How much of a line past the point of failure the capture gets to see.
 const WINDOW: usize = 64 * 1024;
@@ -71,31 +71,34 @@ impl RecordFinder {
     }
 
     /// How a logger's line starts, if this is one; `None` if that takes more bytes.
-    fn log_line(&self, view: &[u8], is_all: bool) -> Option<Option<Start>> {
+    fn log_line(&self, view: &[u8], is_all: bool) -> Option<Option<LineStart>> {
         let line = &view[..memchr::memchr2(b'\n', b'\r', view).or(is_all.then_some(view.len()))?];
         let more_text =
-            || (self.stray_lines >= MAX_STRAY_LINES && is_mere_text(line)).then_some(Start::OwnLine(line.len()));
+            || (self.stray_lines >= MAX_STRAY_LINES && is_mere_text(line)).then_some(LineStart::OwnLine(line.len()));
         Some(self.prefix.read(line, self.at).or_else(more_text).filter(|start| match start {
-            Start::Prefix(_) => true,
+            LineStart::Prefix(_) => true,
             _ if line.len() == WINDOW.min(self.limit) => false,
             // Plain words at the start of a body may be all that an HTTP error has to say.
-            Start::OwnLine(_) => !self.is_before_body || line.iter().any(|byte| b"[]{}\"".contains(byte)),
+            LineStart::OwnLine(_) => !self.is_before_body || line.iter().any(|byte| b"[]{}\"".contains(byte)),
             _ => true,
         }))
     }
 
     #[inline(always)]
-    pub(super) fn begin_log_line(&mut self, start: Start, line: &[u8], sink: &mut impl Sink) -> usize {
+    pub(super) fn begin_log_line(&mut self, start: LineStart, line: &[u8], sink: &mut impl Sink) -> usize {
         match start {
-            Start::Prefix(length) => {
+            LineStart::Prefix(length) => {
                 line[..length].clone_into(&mut self.prefix.text);
                 self.prefix.line = Some(self.at);
             }
-            Start::Blank(_) => self.event.end(sink),
-            Start::OwnLine(_) => {}
-            Start::Torn(length) => self.torn_prefix(!matches!(line.get(length), None | Some(b'\r' | b'\n')), sink),
+            LineStart::Blank(_) => self.event.end(sink),
+            LineStart::OwnLine(_) => {}
+            LineStart::Torn(length) => self.torn_prefix(!matches!(line.get(length), None | Some(b'\r' | b'\n')), sink),
         }
-        let (Start::Prefix(length) | Start::Blank(length) | Start::OwnLine(length) | Start::Torn(length)) = start;
+        let (LineStart::Prefix(length)
+        | LineStart::Blank(length)
+        | LineStart::OwnLine(length)
+        | LineStart::Torn(length)) = start;
         length
     }
 

@@ -4,15 +4,17 @@
 //! [`NoiseReader`], which says what it is and where reading resumes.
 
 mod between;
+mod long_lines;
 
 use super::event::{Data, Event, is_self_evident};
-use super::extent::{End, Extent};
-use super::prefix::Prefix;
 use super::run::Backoff;
 use super::{Carrier, Following, NoiseReader, Record, Run, Sink};
 use crate::formats::{self, Reading};
-use crate::framing::{BOM, Position, head};
+use crate::framing::{BOM, End, Extent, Position, head};
 use crate::json::{Cache, Json, Parsed};
+use crate::unwrap::Pieces;
+use crate::unwrap::containers::PIECE_BYTES;
+use crate::unwrap::prefix::{self, Prefix};
 
 const MAX_FIELD_SPACES: usize = 16;
 /// What stands before each record of a JSON text sequence.
@@ -44,6 +46,10 @@ pub struct RecordFinder {
     /// The rest of the line is being dropped; it began here, and its length is not reported yet.
     skipping: Option<Option<Position>>,
     backoff: Backoff,
+    pieces: Pieces,
+    /// Up to which offset a line that may hold pieces is known to hold no LF.
+    searched_to: u64,
+    is_in_joined_line: bool,
 }
 
 impl RecordFinder {
@@ -66,6 +72,9 @@ impl RecordFinder {
             stray_lines: 0,
             skipping: None,
             backoff: Backoff::default(),
+            pieces: Pieces::new(limit),
+            searched_to: 0,
+            is_in_joined_line: false,
         }
     }
 
@@ -76,6 +85,15 @@ impl RecordFinder {
 
     /// Reads until `sink` is full or the bytes run out, and returns how many it is done with.
     pub fn step(&mut self, data: &[u8], last: bool, noise_reader: &mut dyn NoiseReader, sink: &mut impl Sink) -> usize {
+        let used = self.read(data, last, noise_reader, sink);
+        if last && used == data.len() {
+            self.end_long_lines(noise_reader, sink);
+            self.event.end_input(sink);
+        }
+        used
+    }
+
+    fn read(&mut self, data: &[u8], last: bool, noise_reader: &mut dyn NoiseReader, sink: &mut impl Sink) -> usize {
         let mut used = 0;
         while let Some(&byte) = data.get(used) {
             let length = match byte {
@@ -89,7 +107,7 @@ impl RecordFinder {
                     1
                 }
                 b' ' | b'\t' | RS => 1,
-                _ if sink.is_full() => break,
+                _ if sink.is_full() && !self.is_in_joined_line => break,
                 _ => match self.item(data, used, last, noise_reader, sink) {
                     Some(0) => continue,
                     Some(length) => {
@@ -102,9 +120,6 @@ impl RecordFinder {
             used += length;
             self.at.offset += length as u64;
             self.previous = data[used - 1];
-        }
-        if last && used == data.len() {
-            self.event.end_input(sink);
         }
         used
     }
@@ -121,11 +136,15 @@ impl RecordFinder {
     ) -> Option<usize> {
         let rest = &data[used..];
         let (start, failing) = match rest {
+            _ if self.pieces.has_open_line() && self.extent.is_none() => {
+                return self.piece(rest, last, noise_reader, sink);
+            }
             [b'{', ..] => (0, false),
             [b'd', b'a', b't', b'a', b':', b' ', b'{', ..] => (6, false),
             [b'e', b'v', b'e', b'n', b't', b':', ..] => {
                 return self.plain_field(rest).or_else(|| self.other(rest, None, last, noise_reader, sink));
             }
+            _ if let Some(length) = self.long_line(rest, last, noise_reader, sink)? => return Some(length),
             _ => match (self.prefix.again(head(rest, self.limit)), field_value(rest)) {
                 (Some(start), _) => return Some(self.begin_log_line(start, rest, sink)),
                 (_, Some((start, failing))) if rest.get(start) == Some(&b'{') => (start, failing),
@@ -165,10 +184,12 @@ impl RecordFinder {
             if json.from_layout
                 && rest.len() > 2 * length
                 && self.backoff.is_due()
-                && let Some(framing) = framing_before(&data[..used], self.at.offset - at.offset)
+                && let Some(framing) = framing_before(&data[..used], self.at.offset.wrapping_sub(at.offset))
             {
                 let (bytes, prefix) = (&data[used - framing..], if is_event { 0 } else { framing });
-                let following = Following { bytes, prefix, start: framing + start, limit: self.limit };
+                // Under `docker logs -t`, a longer line has the time inside it.
+                let limit = if self.prefix.line.is_some() { self.limit.min(PIECE_BYTES) } else { self.limit };
+                let following = Following { bytes, prefix, start: framing + start, limit };
                 let run = sink.run(&record, &following);
                 self.backoff.note(run.as_ref().map_or(0, |run| run.count));
                 if let Some(Run { end, .. }) = run {
@@ -199,21 +220,22 @@ impl RecordFinder {
         sink: &mut impl Sink,
     ) -> Option<usize> {
         let view = head(rest, self.limit - 1);
-        let stop =
-            match self.extent.get_or_insert(Extent::new(start, start > 0)).scan(view, self.prefix.of_later_lines()) {
-                Some(End::Balanced(end)) => {
-                    let lines = self.prefix.strip_from_later_lines(&rest[start..end]);
-                    let joined = (start > 0).then(|| self.event.join(&lines, self.place()));
-                    if let Some(json) = Parsed::default().whole(joined.as_deref().unwrap_or(&lines)) {
-                        self.named_record(&json, (start > 0, failing), noise_reader, sink);
-                        return Some(self.count_lines(&rest[..end]));
-                    }
-                    end
+        let known = self.prefix.of_later_lines();
+        let extent = self.extent.get_or_insert(Extent::new(start, start > 0));
+        let stop = match extent.scan(view, |line| prefix::length_in(line, known)) {
+            Some(End::Balanced(end)) => {
+                let lines = self.prefix.strip_from_later_lines(&rest[start..end]);
+                let joined = (start > 0).then(|| self.event.join(&lines, self.place()));
+                if let Some(json) = Parsed::default().whole(joined.as_deref().unwrap_or(&lines)) {
+                    self.named_record(&json, (start > 0, failing), noise_reader, sink);
+                    return Some(self.count_lines(&rest[..end]));
                 }
-                Some(End::Broken(at)) => at,
-                None if rest.len() >= self.limit => return Some(self.refuse(view, sink)),
-                None => last.then_some(rest.len())?,
-            };
+                end
+            }
+            Some(End::Broken(at)) => at,
+            None if rest.len() >= self.limit => return Some(self.refuse(view, sink)),
+            None => last.then_some(rest.len())?,
+        };
         self.noise(rest, stop, failing, last, noise_reader, sink)
     }
 

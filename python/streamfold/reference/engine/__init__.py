@@ -4,9 +4,10 @@ from streamfold.reference.engine.logs import LogPart as LogPart
 from streamfold.reference.engine.logs import log as log
 from streamfold.reference.engine.records import records as records
 from streamfold.reference.engine.response import response as response
+from streamfold.reference.engine.tables import TableReader as TableReader
 from streamfold.reference.engine.tables import batch_schema as batch_schema
 from streamfold.reference.engine.tables import batch_stream as batch_stream
-from streamfold.reference.engine.tables import batch_values as batch_values
-from streamfold.reference.engine.tables import columns as columns
-from streamfold.reference.engine.tables import fits as fits
-from streamfold.reference.engine.tables import survey as survey
+from streamfold.reference.engine.tables import count_lines as count_lines
+from streamfold.reference.engine.tables import documents as documents
+from streamfold.reference.engine.tables import unwrapper as unwrapper
+from streamfold.reference.engine.tables import widened as widened

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from typing import Any, Protocol
 
-from streamfold._engine.noise import Noise
+from streamfold._noise import Noise
 from streamfold._response import Response
 from streamfold.reference.framing import NOTHING, Input
 from streamfold.reference.response.reader import ResponseReader

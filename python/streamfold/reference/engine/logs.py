@@ -4,9 +4,9 @@ from typing import Any
 
 from streamfold._engine.decoder import Limits
 from streamfold._engine.logs import Columns
-from streamfold._engine.noise import Noise
 from streamfold._envelopes import Envelope
 from streamfold._extras import require
+from streamfold._noise import Noise
 from streamfold._response import Response
 from streamfold._response.state import State
 from streamfold._tables.columns import COLUMNS, row_of

@@ -2,54 +2,83 @@
 
 from typing import Any
 
-from streamfold._engine.noise import Noise
+from streamfold._engine.query import Filter, Subject, datetime_at
 from streamfold._engine.records import OnFault
-from streamfold._fields import FieldPath
+from streamfold._noise import Noise
 from streamfold.reference.engine.decoder import Decoder
-from streamfold.reference.framing import NOTHING, FaultError, Input
+from streamfold.reference.framing import NOTHING, FaultError, Input, Place, Position
 from streamfold.reference.framing.events import Events, Payloads, looks_like_events
-from streamfold.reference.framing.lines import Lines
+from streamfold.reference.framing.records import Record, Records
+from streamfold.reference.query import Matcher
 
-_FRAMERS: dict[str, type[Lines | Events]] = {"ndjson": Lines, "sse": Events, "sse_payloads": Payloads}
 
-
-class Records:
+class RecordMachine:
     reads_torn_end = False
 
     def __init__(
-        self, source: Input, framing: str, paths: list[FieldPath] | None, limit: int, on_fault: OnFault
+        self,
+        source: Input,
+        framing: str,
+        fields: list[Subject] | None,
+        where: Filter | None,
+        path: str,
+        limit: int,
+        on_fault: OnFault,
     ) -> None:
-        self._input, self._paths, self._limit, self._on_fault = source, paths, limit, on_fault
-        self._framer: Lines | Events | None = None
-        if framing != "payloads":
-            self._framer = _FRAMERS[framing](source, limit)
+        self._input, self._fields, self._path, self._limit, self._on_fault = source, fields, path, limit, on_fault
+        self._matcher = where and Matcher(where)
+        self._framer = None if framing == "payloads" else self._framer_for(framing)
         self._is_stopped = False
+
+    def _framer_for(self, framing: str) -> Records | Events:
+        if framing in ("ndjson", "frames"):
+            return Records(self._input, self._limit, is_framed=framing == "frames")
+        return (Events if framing == "sse" else Payloads)(self._input, self._limit)
 
     def step(self) -> Any:
         if self._framer is None:
             is_events = looks_like_events(self._input.unread, self._input.is_last)
             if is_events is None:
                 return NOTHING
-            self._framer = (Payloads if is_events else Lines)(self._input, self._limit)
+            self._framer = self._framer_for("sse_payloads" if is_events else "ndjson")
         while not self._is_stopped:
             try:
-                return self._picked(self._framer.step())
+                item = self._framer.step()
             except FaultError as error:
-                kind, record, at = error.args
+                fault = error
+            else:
+                if item is NOTHING:
+                    break
+                record = item if isinstance(item, Record) else Record(item, b"", b"", Place(Position(1, 0)))
+                if not self._matcher or self._matcher.matches(record, [self._path]):
+                    return record.value if self._fields is None else self._tuple_of(record, self._fields)
+                continue
             self._is_stopped = True
-            self._on_fault(kind, "", record, *at)
+            self._on_fault(fault.kind, fault.detail, fault.record, *fault.place.at)
             self._is_stopped = False
         return NOTHING
 
-    def _picked(self, value: Any) -> Any:
-        return value if self._paths is None or value is NOTHING else tuple(path.find(value) for path in self._paths)
+    def _tuple_of(self, record: Record, fields: list[Subject]) -> tuple[Any, ...]:
+        provenance = {
+            "@path": self._path or None,
+            "@line": record.place.at.line,
+            "@record": record.text.decode(),
+            "@time": datetime_at(record.place.time),
+        }
+        return tuple(provenance[field] if isinstance(field, str) else field.find(record.value) for field in fields)
 
     def close(self, interruption: Noise | None) -> None:
         was_stopped, self._is_stopped = self._is_stopped, True
         if interruption and not was_stopped:
             self._on_fault(interruption.kind, interruption.detail, b"", *self._input.at)
+        elif self._matcher and not was_stopped:
+            for field, is_found in enumerate(self._matcher.found or ()):
+                if not is_found:
+                    self._on_fault("unfound_field", str(field), b"", *self._input.at)
 
 
-def records(framing: str, paths: list[FieldPath] | None, max_record_bytes: int, on_fault: OnFault, /) -> Decoder:
+def records(
+    framing: str, fields: list[Subject] | None, where: Filter | None, path: str, limit: int, on_fault: OnFault, /
+) -> Decoder:
     source = Input()
-    return Decoder(source, Records(source, framing, paths, max_record_bytes, on_fault))
+    return Decoder(source, RecordMachine(source, framing, fields, where, path, limit, on_fault))

@@ -1,175 +1,126 @@
-"""Surveys and columns of plain NDJSON: `json.loads`, a few plain functions, and pyarrow for the arrays."""
+"""Takes each record through `where`, the declared types, the survey and the output."""
 
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, Literal
 
-from streamfold._engine.tables import MAX_NESTING, RECORD, Column, Seen, Shape
+from streamfold._engine.query import Filter, Subject
+from streamfold._engine.tables import MAX_SHAPES, Column, Fault, Survey
 from streamfold._extras import require
-from streamfold._fields import ABSENT, FieldPath
-from streamfold._json import clean, dumps, loads
 from streamfold.reference.framing import NOTHING, FaultError, Input
-from streamfold.reference.framing.lines import Lines
-from streamfold.reference.time import parse_rfc3339
-
-_SEEN = {
-    type(None): Seen.NULL,
-    bool: Seen.BOOL,
-    float: Seen.FLOAT,
-    str: Seen.STRING,
-    list: Seen.LIST,
-    dict: Seen.OBJECT,
-}
+from streamfold.reference.framing.documents import Documents
+from streamfold.reference.framing.records import Record, Records
+from streamfold.reference.query import Findings, Matcher, values_of
+from streamfold.reference.table.outputs import Rows, Text, cells_of
+from streamfold.reference.table.survey import Surveyor
+from streamfold.reference.table.types import UnfitError
+from streamfold.reference.unwrap.unwrapper import Unwrapper
 
 
-class _UnfitError(Exception):
-    pass
+class TableReader:
+    def __init__(self, fields: list[Subject], where: Filter | None, needs_object: bool, max_record_bytes: int) -> None:
+        self._fields, self._needs_object, self._limit = fields, needs_object, max_record_bytes
+        self._matcher, self._findings = where and Matcher(where), Findings()
+        self._declared: list[Column] = []
+        self._surveyor: Surveyor | None = None
+        self._output: Rows | Text | None = None
+        self.begin(None, None)
+        self.start_at(1, 0, [""], False)
 
+    def check(self, columns: list[Column], /) -> None:
+        self._declared = columns
 
-def _is_int64(number: int) -> bool:
-    return -(2**63) <= number < 2**63
+    def survey(self, max_depth: int, passed_over: list[tuple[int, str | None]], /) -> None:
+        self._surveyor = Surveyor(self._fields, max_depth, passed_over)
 
+    def build(self, columns: list[Column], /) -> None:
+        self._output = Rows(self._fields, columns)
 
-def _is_exact_as_float(number: int) -> bool:
-    with suppress(OverflowError):
-        return float(number) == number
-    return False
+    def write(self, form: str, names: list[bytes], /) -> None:
+        self._output = Text(form, names)
 
+    def begin(self, order: int | None, max_rows: int | None, /) -> None:
+        self._is_surveying, self._is_outgrown, self._row_count, self._max_rows = order is not None, False, 0, max_rows
+        if self._surveyor and order is not None:
+            self._surveyor.job = order
 
-def _cell(value: Any, column: Column) -> Any:
-    """The value as its column holds it."""
-    match column.kind, value:
-        case (_, None) | ("bool", bool()) | ("float", float()):
-            return value
-        case "json", _:
-            return clean(dumps(value))
-        case "string", str():
-            return clean(value)
-        case "int", _ if type(value) is int and _is_int64(value):
-            return value
-        case "float", _ if type(value) is int and _is_exact_as_float(value):
-            return float(value)
-        case "timestamp", str() if (time := parse_rfc3339(value)) is not None:
-            return time
-        case "list", list():
-            return [_cell(item, column.children[0]) for item in value]
-        case "struct", dict() if value.keys() <= {field.key for field in column.children}:
-            return {field.name: _cell(value.get(field.key), field) for field in column.children}
-    raise _UnfitError
+    def start_at(self, line: int, offset: int, paths: list[str], is_framed: bool, /) -> None:
+        self._input, self._paths = Input(), paths
+        self._input.line, self._input.offset = line, offset
+        self._records = Records(self._input, self._limit, is_framed)
 
+    def push(self, chunk: bytes | None, /) -> None:
+        self._input.add(chunk)
 
-def _with(shape: Shape, value: Any, depth: int) -> Shape:
-    """The shape of a place once `value` has stood there too."""
-    seen, inner = shape
-    seen |= _SEEN.get(type(value), Seen.INT)
-    if type(value) is int:
-        seen |= Seen.HUGE * (not _is_int64(value)) | Seen.INEXACT * (not _is_exact_as_float(value))
-    elif isinstance(value, (list, dict)) and depth > MAX_NESTING:
-        seen |= Seen.TOO_LARGE
-    elif isinstance(value, (list, dict)):
-        for key, item in value.items() if isinstance(value, dict) else ((None, item) for item in value):
-            inner[key] = _with(inner.get(key, (0, {})), item, depth + 1)
-    return int(seen), inner
+    def read(self) -> Fault | Literal["full", "enough"] | None:
+        while self._row_count != self._max_rows:
+            if self._surveyor and self._surveyor.place_count > MAX_SHAPES:
+                return Fault("too_many_paths", "", b"", *self._input.at)
+            if self._output and self._output.is_full:
+                return "full"
+            try:
+                if (record := self._records.step()) is NOTHING:
+                    return None
+                self._add(record)
+            except FaultError as fault:
+                return Fault(fault.kind, fault.detail, fault.record, *fault.place.at, fault.place.file)
+            except UnfitError as error:
+                (field, *trail), (at, file, _) = error.args, record.place
+                return Fault("unfit_value", "", record.line, at.line, at.offset, file, (field, trail))
+        return "enough"
 
-
-class _Reader:
-    """Keeps a row of what `convert` makes of each record, until `finish` gets them."""
-
-    def __init__(
-        self,
-        paths: list[FieldPath],
-        limit: int,
-        convert: Callable[[list[Any]], Any],
-        finish: Callable[[list[Any]], Any],
-    ) -> None:
-        self._paths, self._limit, self._convert, self._finish = paths, limit, convert, finish
-        self._rows: list[Any] = []
-        self.start_at(0)
-
-    def start_at(self, offset: int, /) -> None:
-        self._input = Input()
-        self._input.offset = offset
-        self._lines = Lines(self._input, self._limit)
-
-    def push(self, block: bytes | None, /) -> None:
-        self._input.unread += block or b""
-        self._input.is_last = block is None
-
-    def read(self) -> tuple[str, bytes, int, int] | None:
+    def _add(self, record: Record) -> None:
+        matches = not self._matcher or self._matcher.matches(record, self._paths)
+        if self._needs_object and not isinstance(record.value, dict):
+            raise FaultError("not_an_object", record.line, record.place)
+        if not matches:
+            return
+        self._findings.note(self._fields, values := values_of(self._fields, record, self._paths))
+        if self._declared and (self._is_surveying or not isinstance(self._output, Rows)):
+            cells_of(values, self._declared)
+        if self._surveyor and self._is_surveying:
+            self._surveyor.add(self._fields, values, record.text)
         try:
-            while (record := self._lines.step()) is not NOTHING:
-                if RECORD in self._paths and not isinstance(record, dict):
-                    raise _UnfitError
-                self._rows.append(self._convert([path.find(record, ABSENT) for path in self._paths]))
-        except _UnfitError:
-            return "unfit_value", self._lines.latest, *self._lines.latest_at
-        except FaultError as error:
-            kind, line, at = error.args
-            return kind, line, at.line, at.offset
-        return None
+            if self._output and not self._is_outgrown:
+                self._output.add(values, record.text)
+        except UnfitError:
+            if not self._is_surveying:
+                raise
+            self._is_outgrown = True
+        self._row_count += 1
 
-    def line_count(self) -> int:
-        return self._input.line - 1
+    def position(self) -> tuple[int, int]:
+        return self._input.at
+
+    def row_count(self) -> int:
+        return self._row_count
 
     def take(self) -> Any:
-        rows, self._rows = self._rows, []
-        return self._finish(rows)
+        made = self._output.take() if self._output else None
+        return None if self._is_outgrown else made
+
+    def shapes(self) -> Survey:
+        assert self._surveyor
+        return self._surveyor.result()
+
+    def found(self) -> list[bool] | None:
+        return (self._matcher or self._findings).found
 
 
-def survey(paths: list[FieldPath], types: list[str | None], max_record_bytes: int, /) -> _Reader:
-    def check(values: list[Any]) -> list[Any]:
-        for value, kind in zip(values, types, strict=True):
-            if kind and value is not ABSENT:
-                _cell(value, Column("", "", kind))
-        return values
-
-    def shapes_of(rows: list[list[Any]]) -> list[Shape]:
-        shapes: list[Shape] = [(0, {}) for _ in paths]
-        for row in rows:
-            for index, value in enumerate(row):
-                if value is not ABSENT and not types[index]:
-                    shapes[index] = _with(shapes[index], value, depth=0 if paths[index] == RECORD else 1)
-        return shapes
-
-    return _Reader(paths, max_record_bytes, check, shapes_of)
+def documents(max_record_bytes: int, /) -> Documents:
+    return Documents(max_record_bytes)
 
 
-def columns(paths: list[FieldPath], columns: list[Column], max_record_bytes: int, /) -> _Reader:
-    is_whole = paths[0] == RECORD
-    row_type = _arrow_type(Column("", "", "struct", [*columns[0].children, *columns[1:]] if is_whole else columns))
-
-    def row_of(values: list[Any]) -> dict[str, Any]:
-        row: dict[str, Any] = {}
-        for path, value, column in zip(paths, values, columns, strict=True):
-            cell = _cell(None if value is ABSENT else value, column)
-            row.update(cell if path == RECORD else {column.name: cell})
-        return row
-
-    def batch_of(rows: list[dict[str, Any]]) -> Any:
-        arrow = require("pyarrow")
-        return arrow.RecordBatch.from_struct_array(arrow.array(rows, row_type))
-
-    return _Reader(paths, max_record_bytes, row_of, batch_of)
+def unwrapper(max_record_bytes: int, wants_time: bool, /) -> Unwrapper:
+    return Unwrapper(max_record_bytes, wants_time)
 
 
-def _arrow_type(column: Column) -> Any:
+def count_lines(chunk: bytes, /) -> int:
+    return chunk.count(b"\n")
+
+
+def widened(batch: Any, model: Any, /) -> Any:
     arrow = require("pyarrow")
-    match column.kind:
-        case "struct":
-            return arrow.struct([(field.name, _arrow_type(field)) for field in column.children])
-        case "list":
-            return arrow.list_(_arrow_type(column.children[0]))
-        case "timestamp":
-            return arrow.timestamp("us", "UTC")
-    plain = {"null": arrow.null(), "bool": arrow.bool_(), "int": arrow.int64(), "float": arrow.float64()}
-    return plain.get(column.kind, arrow.large_string())
-
-
-def fits(kind: str, json: bytes, /) -> bool:
-    with suppress(_UnfitError):
-        _cell(loads(json), Column("", "", kind))
-        return True
-    return False
+    return arrow.RecordBatch.from_struct_array(batch.to_struct_array().cast(arrow.struct(model.schema)))
 
 
 def batch_schema(batch: Any, /) -> object:
@@ -178,7 +129,3 @@ def batch_schema(batch: Any, /) -> object:
 
 def batch_stream(model: Any, batches: Iterator[Any], /) -> object:
     return require("pyarrow").RecordBatchReader.from_batches(model.schema, batches).__arrow_c_stream__()
-
-
-def batch_values(batch: Any, /) -> list[list[Any]]:
-    return [column.to_pylist() for column in batch.columns]

@@ -14,8 +14,20 @@ class Position(NamedTuple):
     offset: int
 
 
+class Place(NamedTuple):
+    """Where a record came from."""
+
+    at: Position
+    file: int = 0
+    """Which of a rotated log's files."""
+    time: int | None = None
+    """What its wrapper says."""
+
+
 class FaultError(Exception):
-    """Its arguments are a kind of problem, the record's bytes, and its position."""
+    def __init__(self, kind: str, record: bytes, place: Place | Position, detail: str = "") -> None:
+        self.kind, self.record, self.detail = kind, record, detail
+        self.place = place if isinstance(place, Place) else Place(place)
 
 
 class Input:
@@ -30,6 +42,11 @@ class Input:
     @property
     def at(self) -> Position:
         return Position(self.line, self.offset)
+
+    def add(self, chunk: bytes | None) -> None:
+        """`None` ends it."""
+        self.unread += chunk or b""
+        self.is_last = chunk is None
 
     def take(self, length: int) -> bytes:
         """The caller counts the lines."""

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 from streamfold import _json
 from streamfold._response.state import State
 from streamfold.reference.framing import Position
-from streamfold.reference.log.envelope import Line, time_in
+from streamfold.reference.log.envelope import Line
 from streamfold.reference.log.state import Log
 from streamfold.reference.records.items import Record
+from streamfold.reference.time import time_in
 
 _MIN_LABELS_TO_PRUNE = 64
 

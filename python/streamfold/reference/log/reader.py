@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from streamfold._engine.captures import NoiseReader
 from streamfold._engine.decoder import Limits
-from streamfold._engine.noise import Noise
 from streamfold._envelopes import Envelope
+from streamfold._noise import Noise
+from streamfold._noise.captures import NoiseReader
 from streamfold._response import Response
 from streamfold.reference.framing import NOTHING, Input
 from streamfold.reference.log.streams import Streams

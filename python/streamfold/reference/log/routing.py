@@ -16,8 +16,8 @@
     It is given up after `MAX_SILENCE` ends.
 """
 
-from streamfold._engine.noise import Noise
 from streamfold._json import clean
+from streamfold._noise import Noise
 from streamfold.reference.formats.reading import Reading
 from streamfold.reference.formats.rules import Dialect, Format
 from streamfold.reference.framing import Position

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice, takewhile
 
-from streamfold._engine.noise import Noise
+from streamfold._noise import Noise
 from streamfold.reference import formats
 from streamfold.reference.formats.rules import Dialect
 from streamfold.reference.framing import Position

@@ -3,17 +3,21 @@
 from collections.abc import Iterator
 from typing import Any
 
-from streamfold._engine.captures import NoiseReader
-from streamfold._engine.noise import Noise
+from streamfold._noise import Noise
+from streamfold._noise.captures import NoiseReader
 from streamfold._response.state import State
 from streamfold.reference import formats
 from streamfold.reference.framing import Input, Position
-from streamfold.reference.log.envelope import Line, as_json, bytes_of, time_in
+from streamfold.reference.log.envelope import Line
 from streamfold.reference.log.labels import Labels
 from streamfold.reference.log.routing import Router
 from streamfold.reference.records.finder import RecordFinder
 from streamfold.reference.records.items import Record
+from streamfold.reference.records.long_lines import noise_for
 from streamfold.reference.response.fold import is_blank_opening, opens
+from streamfold.reference.text import as_json, bytes_of
+from streamfold.reference.time import time_in
+from streamfold.reference.unwrap.pieces import JoinedLine
 
 _MAX_LINES_AFTER_DAMAGE = 64
 """A response that first shows within this many lines after a torn one may have begun there."""
@@ -102,8 +106,17 @@ class Stream:
             return
         text, unit = bytes_of(line.body), line.wrapping.unit
         self._text.unread += text + b"\n" * (unit in ("line", "response") and not text.endswith(b"\n"))
-        self._finder.prefix.is_implied = unit in ("line", "output")
+        self._finder.prefix.is_implied = unit == "line"
         self._within.time = line.time
+        self._finder.step()
+
+    def output_line(self, line: JoinedLine) -> None:
+        """Takes in a line of a program's output, which a container runtime had wrapped."""
+        self.latest, self._within.time = line.place.at, line.stamp.decode("latin-1")
+        if noise := noise_for(line):
+            return self.noise(noise, self._within.time, line.place.at)
+        self._text.unread += line.text + b"\n"
+        self._finder.prefix.is_implied = True
         self._finder.step()
 
     def end_text(self) -> None:

@@ -5,16 +5,17 @@ from collections.abc import Iterable
 from functools import partial
 
 from streamfold import _json
-from streamfold._engine import wrapped
-from streamfold._engine.captures import NoiseReader
 from streamfold._engine.decoder import Limits
-from streamfold._engine.noise import Noise
 from streamfold._envelopes import Envelope, wrappings_of
+from streamfold._noise import Noise, wrapped
+from streamfold._noise.captures import NoiseReader
 from streamfold._response.state import State
-from streamfold.reference.framing import Position
+from streamfold.reference.framing import Place, Position
 from streamfold.reference.log.envelope import Line, wraps
 from streamfold.reference.log.stream import Stream, as_malformed
 from streamfold.reference.records.items import Record
+from streamfold.reference.unwrap.containers import piece_in_entry
+from streamfold.reference.unwrap.pieces import Pieces
 
 _MAX_STREAMS = 4096
 """With more keys than this, the one that has been silent the longest is given up."""
@@ -33,7 +34,8 @@ class Streams:
         """From the longest silent to the latest."""
         self._given_up: OrderedDict[str, None] = OrderedDict()
         self._current = 0 if envelope else None
-        """The envelope of the latest record."""
+        """The envelope of the latest record. One past the last stands for a container runtime's entries."""
+        self._pieces = Pieces(limits[0])
         self._unowned_damage: tuple[Noise, Position] | None = None
         """The latest damage that could be any key's."""
         self._has_found = False
@@ -48,6 +50,8 @@ class Streams:
         """Reads what is left of the text in bodies, once no more will come."""
         while self._keyed:
             self._close_stream(self._keyed.popitem(last=False)[1], False)
+        for line in self._pieces.flush():
+            self._unkeyed.output_line(line)
         self._unkeyed.end_text()
         self._give_out(self._unkeyed.take())
 
@@ -82,6 +86,12 @@ class Streams:
     def _unwrap(self, record: Record, prefix: str) -> bool:
         """Tells whether the record was a line in an envelope."""
         value = _json.loads(record.source)
+        if not self._given and (piece := piece_in_entry(value)):
+            for line in self._pieces.add(piece, Place(record.at)):
+                self._unkeyed.output_line(line)
+            self._current, self._has_found = len(self._wrappings), True
+            self._give_out(self._unkeyed.take())
+            return True
         number = next((number for number, wrapping in enumerate(self._wrappings) if wraps(wrapping, value)), None)
         if number is not None:
             self._current = number
@@ -104,8 +114,6 @@ class Streams:
         stream.begin_line(line, at, line.status if is_failure or (line.status or 0) < 300 else None)
         if has_body or line.body == "":
             stream.body(line, at)
-        elif wrapping.null_means and line.is_body_null:
-            stream.noise(Noise("corrupt", kind="packed_input", detail=wrapping.null_means), line.time, at)
         if (error := line.outcome if line.error is None and not has_body else line.error) is not None:
             stream.error(error, line)
         if is_alone:
@@ -164,7 +172,9 @@ class Streams:
         is_damage = noise.action in ("torn", "glued", "corrupt")
         if noise.key is None and (is_damage or (noise.action, noise.kind) == ("text", "lost_bytes")):
             self._unowned_damage = noise, at
-        wrapping = None if self._current is None else self._wrappings[self._current]
+        if is_damage or noise.kind == "lost_bytes":
+            self._pieces.mark_as_incomplete()
+        wrapping = None if self._current is None else [*self._wrappings, None][self._current]
         if not (is_damage and wrapping and wrapping.parts.key):
             stream = self._unkeyed
             stream.log.noise(noise, at)

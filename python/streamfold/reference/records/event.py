@@ -7,15 +7,14 @@ so a name that is followed by more data is that data's.
 import re
 from typing import NamedTuple
 
-from streamfold._engine.noise import Noise
 from streamfold._json import loads
+from streamfold._noise import Noise
 from streamfold.reference import formats
 from streamfold.reference.formats.reading import Reading
 from streamfold.reference.framing import Position
+from streamfold.reference.framing.extent import OTHER_FIELDS
 from streamfold.reference.records.items import Record, Sink
 
-OTHER_FIELDS = (b"event:", b":", b"id:", b"retry:")
-"""How the lines of an event that are not its data begin."""
 _PINGS = ("ping", "keepalive", "keep-alive", "heartbeat")
 
 

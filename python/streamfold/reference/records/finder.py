@@ -8,15 +8,17 @@ import re
 from codecs import BOM_UTF8
 from typing import Any
 
-from streamfold._engine.captures import NoiseReader
-from streamfold._engine.noise import Noise
 from streamfold._json import loads
+from streamfold._noise import Noise
+from streamfold._noise.captures import NoiseReader
 from streamfold.reference import formats
 from streamfold.reference.framing import Input, Position
+from streamfold.reference.framing.extent import Extent
 from streamfold.reference.records.event import Event, is_self_evident
-from streamfold.reference.records.extent import Extent
 from streamfold.reference.records.items import IN_ARRAY, Carrier, Record, Sink, UnwrappingSink
-from streamfold.reference.records.prefix import Prefix, Start
+from streamfold.reference.records.long_lines import LongLines, noise_for
+from streamfold.reference.unwrap.pieces import JoinedLine
+from streamfold.reference.unwrap.prefix import LineStart, Prefix
 
 _WINDOW = 64 * 1024
 """How much of a line past the point of failure the capture gets to see."""
@@ -65,9 +67,28 @@ class RecordFinder:
         self._is_skipping = False
         self._unreported_line: Position | None = None
         """Where the line that is being dropped began, until its length has been reported."""
+        self._long_lines = LongLines(source, limit, self._read_joined, self._refuse)
+        self._is_in_joined_line = False
 
     def step(self) -> None:
         """Reads until the sink is full or the bytes run out."""
+        self._read()
+        if self._input.is_last and not self._input.unread:
+            self._long_lines.end()
+            self._event.end_input()
+
+    def _read_joined(self, line: JoinedLine) -> None:
+        if noise := noise_for(line):
+            self._event.release()
+            return self._sink.noise(noise, line.place.at)
+        outer, self._input, self._previous = (self._input, self._previous), Input(), b"\n"
+        self._input.line, self._input.offset = line.place.at
+        self._input.unread += line.stamp + line.text + b"\n"
+        self._input.is_last = self._is_in_joined_line = True
+        self._read()
+        (self._input, self._previous), self._is_in_joined_line = outer, False
+
+    def _read(self) -> None:
         unread = self._input.unread
         while unread:
             if self._is_skipping:
@@ -78,7 +99,7 @@ class RecordFinder:
                     self._event.end()
                 if _LINE_END.search(blanks[0]):
                     self.prefix.line = None
-            elif self._sink.is_full() or (found := self._item()) is None:
+            elif (self._sink.is_full() and not self._is_in_joined_line) or (found := self._item()) is None:
                 return
             else:
                 length = found
@@ -88,12 +109,15 @@ class RecordFinder:
             self._previous = taken[-1:] or self._previous
             if taken.endswith(b"\n"):
                 self.prefix.line = None
-        if self._input.is_last:
-            self._event.end_input()
 
     def _item(self) -> int | None:
         """Reads what the input starts with, and returns its length; `None` if that takes more bytes."""
         unread = self._input.unread
+        if not (self._is_in_joined_line or self._extent):
+            if self._long_lines.has_open_line:
+                return self._long_lines.take()
+            if self._previous == b"\n" and self._long_lines.may_begin() and (length := self._long_lines.take()) != 0:
+                return length
         if not unread.startswith((b"{", b"data: {")) and (again := self.prefix.again(unread, self._limit)):
             return self._begin_log_line(again)
         field = _FIELD.match(unread)
@@ -158,7 +182,7 @@ class RecordFinder:
             return self._noise(0, False)
         return self._begin_log_line(start)
 
-    def _begin_log_line(self, start: Start) -> int:
+    def _begin_log_line(self, start: LineStart) -> int:
         (kind, length), unread = start, self._input.unread
         if kind == "prefix":
             self.prefix.text, self.prefix.line = bytes(unread[:length]), self._input.at

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
-from streamfold._engine.noise import Noise
+from streamfold._noise import Noise
 from streamfold.reference.formats.reading import Reading
 from streamfold.reference.framing import Position
 

@@ -4,8 +4,8 @@ import json
 from collections import deque
 from dataclasses import dataclass, field
 
-from streamfold._engine.noise import Noise
 from streamfold._json import clean
+from streamfold._noise import Noise
 from streamfold._types import Delta
 from streamfold.reference import time
 from streamfold.reference.formats.errors import describe_error

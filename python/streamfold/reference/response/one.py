@@ -3,8 +3,8 @@
 import copy
 from collections import deque
 
-from streamfold._engine.noise import Noise
 from streamfold._json import clean
+from streamfold._noise import Noise
 from streamfold._response.state import State
 from streamfold._types import Delta
 from streamfold.reference.formats.rules import Dialect

@@ -3,7 +3,7 @@
 from enum import IntEnum
 from typing import NamedTuple
 
-from streamfold._engine.noise import Noise
+from streamfold._noise import Noise
 from streamfold.reference.framing import Position
 
 _MAX_OF_A_KIND = 10

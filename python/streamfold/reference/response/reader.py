@@ -3,7 +3,7 @@
 from typing import Any
 
 from streamfold._engine.decoder import Limits
-from streamfold._engine.noise import Noise
+from streamfold._noise import Noise
 from streamfold.reference.framing import NOTHING, Input
 from streamfold.reference.records.finder import RecordFinder
 from streamfold.reference.response.one import OneResponse

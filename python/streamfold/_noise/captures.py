@@ -2,8 +2,7 @@
 
 import re
 
-from streamfold._engine import damage
-from streamfold._engine.noise import Noise
+from streamfold._noise import Noise, damage
 
 _SIZE = rb" +[\d.]+[kMGTPE]?"
 _METER = rb"\d{1,3}(?:%b){7}(?: +(?:[\d-]+:[\d:-]+|\d+d(?: \d+h)?)){0,3}%b" % (_SIZE, _SIZE)

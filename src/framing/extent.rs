@@ -2,9 +2,10 @@
 //!
 //! It follows just enough grammar to notice soon that a document was torn and something else follows.
 
-use super::event::OTHER_FIELDS;
-use super::prefix;
 use crate::json::MAX_DEPTH;
+
+/// How the lines of an event that are not its data begin.
+pub const OTHER_FIELDS: [&[u8]; 4] = [b"event:", b":", b"id:", b"retry:"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum End {
@@ -31,8 +32,9 @@ impl Extent {
         Self { at: start, depth: 0, in_string: false, previous: b'[', in_event, in_other_field: false, end: None }
     }
 
-    /// Goes on from where it stopped; `None` if the end is not in `bytes` yet. Its lines may start with `prefix`.
-    pub fn scan(&mut self, bytes: &[u8], prefix: &[u8]) -> Option<End> {
+    /// Goes on from where it stopped; `None` if the end is not in `bytes` yet.
+    /// `prefix_in` gives the length of a line's prefix, or `None` while it is too soon to tell.
+    pub fn scan(&mut self, bytes: &[u8], prefix_in: impl Fn(&[u8]) -> Option<usize>) -> Option<End> {
         while self.end.is_none() {
             let rest = bytes.get(self.at..)?;
             let byte = *rest.first()?;
@@ -43,7 +45,7 @@ impl Extent {
                 b'\\' if self.in_string => width += usize::from(*rest.get(1)? >= b' '),
                 _ if self.in_string => self.in_string = byte != b'"',
                 b'\n' | b'\r' => {
-                    width += if byte == b'\n' { prefix::length_in(&rest[1..], prefix)? } else { 0 };
+                    width += if byte == b'\n' { prefix_in(&rest[1..])? } else { 0 };
                     width += if self.in_event { self.begin_line(&rest[width..])? } else { 0 };
                 }
                 _ if self.in_other_field => {}

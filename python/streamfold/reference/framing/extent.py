@@ -6,10 +6,15 @@ It follows just enough grammar to notice soon that a document was torn and somet
 import re
 
 from streamfold._json import MAX_DEPTH
-from streamfold.reference.records.event import OTHER_FIELDS
-from streamfold.reference.records.prefix import shape_of
 
+OTHER_FIELDS = (b"event:", b":", b"id:", b"retry:")
+"""How the lines of an event that are not its data begin."""
+_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _STRING_CONTENT = re.compile(rb'[^"\\\x00-\x1f]*(?:\\[^\x00-\x1f][^"\\\x00-\x1f]*){0,999}')
+
+
+def shape_of(text: bytes | bytearray) -> bytes:
+    return bytes(text).translate(_DIGITS_AS_ZEROS)
 
 
 class Extent:

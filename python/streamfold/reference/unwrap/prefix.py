@@ -6,40 +6,23 @@ A prefix begins as log lines do and holds no quote or brace, so the remains of a
 import re
 from typing import Literal
 
+from streamfold._noise.lines import LOG_LINE
 from streamfold.reference.framing import Position
+from streamfold.reference.framing.extent import shape_of
+from streamfold.reference.unwrap.containers import after_docker_stamp
 
-_LOG_LINE = re.compile(
-    rb"""(?:\x1b\[[\d;]*m)*(?:
-        \[?(?:
-            \d{4}(?:-\d\d-\d\d[T ]|/\d\d/\d\d[ ])\d\d:\d\d
-          | (?:[A-Z][a-z]{2}[ ][\d ]\d[ ]|[A-Z]\d{4}[ ])?\d\d:\d\d:\d\d
-          | \d{10}\.\d{3}
-          | (?:TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|CRITICAL|FATAL)[ :\t]
-          | (?:time|ts|level)=
-          | \d*\.[\d.]*[ ][-\[]  # an access log's address
-          | [\w./-]+[ ]+\|  # compose
-        )
-      | \[[\w./-]+\][ ]  # kubectl
-    )""",
-    re.VERBOSE,
-)
 _AGAIN = re.compile(rb'(?P<blank>[\r\n])|data:|event:|\{"')
 _HEAD = re.compile(rb'[^{}"]*')
 _OPENING = re.compile(rb'\{[ \t\f]*(?:"|\Z)')
 _NAME_CHARACTERS = bytes(byte for byte in range(128) if re.match(rb"[\w.-]", bytes([byte])))
 _MAX_SEARCHED_PREFIX = 512
 _SPACES = b" \t\f"
-_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 
-Start = tuple[Literal["prefix", "blank", "own_line", "torn"], int]
+LineStart = tuple[Literal["prefix", "blank", "own_line", "torn"], int]
 """What a line starts with, and the length of that.
 
 A stream's text follows a `prefix`, and nothing follows a `blank`. A line is `torn` in or just after its prefix.
 """
-
-
-def shape_of(text: bytes | bytearray) -> bytes:
-    return bytes(text).translate(_DIGITS_AS_ZEROS)
 
 
 class Prefix:
@@ -58,20 +41,20 @@ class Prefix:
     @property
     def of_later_lines(self) -> bytes:
         """The shape of what the later lines of a document that begins in this one may start with."""
-        return shape_of(self.text) if _LOG_LINE.match(self.of_this_line) else b""
+        return shape_of(self.text) if LOG_LINE.match(self.of_this_line) else b""
 
     def strip_from_later_lines(self, document: bytes) -> bytes:
         known, lines = self.of_later_lines, document.split(b"\n")
         return b"\n".join(line[len(known) :] if shape_of(line[: len(known)]) == known else line for line in lines)
 
-    def again(self, line: bytearray, limit: int) -> Start | None:
+    def again(self, line: bytearray, limit: int) -> LineStart | None:
         """The latest prefix again, if what follows it is plainly a stream's."""
         length = len(self.text)
         if length and (after := _AGAIN.match(line, length, limit)) and shape_of(line[:length]) == shape_of(self.text):
             return "blank" if after["blank"] else "prefix", length
         return None
 
-    def read(self, line: bytes, at: Position) -> Start | None:
+    def read(self, line: bytes, at: Position) -> LineStart | None:
         """Reads a line from `at` to its end, without that."""
         if self.line and at.offset == self.line.offset + len(self.text):
             return None
@@ -82,7 +65,7 @@ class Prefix:
             return "blank", len(line)
         if known and shape in (known + b"[DONE]", known + b"]", known + b","):
             return "prefix", len(known)
-        if not (self.is_implied or self.line or _LOG_LINE.match(line)) or b"\0" in line:
+        if not (self.is_implied or self.line or LOG_LINE.match(line)) or b"\0" in line:
             return None
         if (start := _stream_start(line)) is not None:
             return ("prefix", start) if start else None
@@ -98,6 +81,24 @@ class Prefix:
             return len(line)
         at = line.find(known, 1, len(whole) + len(known)) if known else -1
         return at if at > 0 and whole.startswith(line[:at]) else 0
+
+
+def before_record(line: bytes, latest: bytes) -> tuple[int, bytes]:
+    """The length of the prefix before a line's JSON object, or before nothing; 0 if it has none.
+
+    `latest` is the prefix before, which it gives again, or else this one.
+    """
+    head = match[0] if (match := _HEAD.match(line)) else b""
+    if line.startswith(b"{"):
+        return 0, latest
+    if shape_of(line).startswith(shape_of(latest) + b'{"'):
+        return len(latest), latest
+    # What is torn off a record may begin like a prefix, but not like a log line.
+    if line.startswith(b"{", len(head)) and b"'" not in head and LOG_LINE.match(head):
+        return len(head), head
+    spaces = _SPACES + b"\r\n"
+    is_bare = shape_of(line.rstrip(spaces)) == shape_of(latest.rstrip(spaces)) or after_docker_stamp(line) == len(line)
+    return len(line) if is_bare else 0, latest
 
 
 def _stream_start(line: bytes) -> int | None:

@@ -8,10 +8,9 @@ from itertools import chain, islice
 from typing import Any
 
 from streamfold import _json
-from streamfold._engine import damage
-from streamfold._engine.noise import Noise
 from streamfold._envelopes import Envelope, Wrapping, wrappings_of
 from streamfold._fields import ABSENT
+from streamfold._noise import Noise, damage
 
 _MAX_CANDIDATES = 64
 _MAX_FIELDS = 500
@@ -24,8 +23,11 @@ _decode = json.JSONDecoder().raw_decode
 
 
 def diagnose(fragment: bytes, envelope: Envelope | None, number: int) -> Noise:
-    """Explain the first line of `fragment`, or what stands before a whole line that is glued to it."""
-    wrapping = wrappings_of(envelope)[number]
+    """Explain the first line of `fragment`, or what stands before a whole line that is glued to it.
+
+    The number one past the last envelope's stands for a container runtime's entries.
+    """
+    wrapping = [*wrappings_of(envelope), None][number]
     line = fragment[: fragment.find(b"\n") + 1 or None].decode(errors="surrogateescape")
     if not re.search(r'[{}\0]|":', line):
         return Noise("skip", len(line.encode(errors="surrogateescape")))
@@ -50,20 +52,22 @@ def _openings(line: str) -> list[int]:
     return sorted({match.start() for match in matches})
 
 
-def _starts_whole_line(line: str, at: int, wrapping: Wrapping) -> bool:
+def _starts_whole_line(line: str, at: int, wrapping: Wrapping | None) -> bool:
     try:
         record, _ = _decode(line, at)
     except ValueError, RecursionError:
         return False
+    if wrapping is None:
+        return not record.keys().isdisjoint(("log", "MESSAGE"))
     if wrapping.marks:
         return all(path.find(record, ABSENT) is not ABSENT for path, _ in wrapping.marks)
     return any(path and path.find(record) is not None for path in (wrapping.parts.body, wrapping.parts.error))
 
 
-def _key_in(text: str, wrapping: Wrapping) -> str | None:
-    path, opening = wrapping.parts.key, _OPENING.match(text)
+def _key_in(text: str, wrapping: Wrapping | None) -> str | None:
+    path, opening = wrapping and wrapping.parts.key, _OPENING.match(text)
     # Where a second line breaks off behind the first, the damage is more than one response's.
-    if not path or not opening or (wrapping.unit != "response" and text.count(opening[0]) > 1):
+    if not (wrapping and path and opening) or (wrapping.unit != "response" and text.count(opening[0]) > 1):
         return None
     return key_text(path.find(_whole_members(text, 0, len(path.names))))
 

@@ -6,6 +6,7 @@ use std::borrow::Cow;
 
 use wide::u8x16;
 
+use super::containers::after_docker_stamp;
 use crate::framing::Position;
 use crate::json::block;
 
@@ -28,7 +29,7 @@ const FIELDS: [&[u8]; 2] = [b"data:", b"event:"];
 
 /// What a line starts with, and the length of that.
 #[derive(Clone, Copy)]
-pub enum Start {
+pub enum LineStart {
     /// A stream's text follows it.
     Prefix(usize),
     /// A prefix with nothing after it.
@@ -70,12 +71,12 @@ impl Prefix {
 
     /// The latest prefix again, if what follows it is plainly a stream's.
     #[inline(always)]
-    pub fn again(&self, line: &[u8]) -> Option<Start> {
+    pub fn again(&self, line: &[u8]) -> Option<LineStart> {
         let (length, after) = (self.text.len(), line.get(self.text.len()..).filter(|_| !self.text.is_empty())?);
         let start = match after {
-            [b'\n' | b'\r', ..] => Start::Blank(length),
+            [b'\n' | b'\r', ..] => LineStart::Blank(length),
             [b'd', b'a', b't', b'a', b':', ..] | [b'{', b'"', ..] | [b'e', b'v', b'e', b'n', b't', b':', ..] => {
-                Start::Prefix(length)
+                LineStart::Prefix(length)
             }
             _ => return None,
         };
@@ -83,28 +84,28 @@ impl Prefix {
     }
 
     /// Reads a line from `at` to its end, without that.
-    pub fn read(&self, line: &[u8], at: Position) -> Option<Start> {
+    pub fn read(&self, line: &[u8], at: Position) -> Option<LineStart> {
         if self.line.is_some_and(|start| at.offset == start.offset + self.text.len() as u64) {
             return None;
         }
         if let Some(length) = self.torn_start(line) {
-            return Some(Start::Torn(length));
+            return Some(LineStart::Torn(length));
         }
         if !self.text.is_empty() && is_alike(line.trim_ascii_end(), self.text.trim_ascii_end()) {
-            return Some(Start::Blank(line.len()));
+            return Some(LineStart::Blank(line.len()));
         }
         if let Some((start, b"[DONE]" | b"]" | b",")) = line.split_at_checked(self.text.len())
             && !start.is_empty()
             && is_alike(start, &self.text)
         {
-            return Some(Start::Prefix(start.len()));
+            return Some(LineStart::Prefix(start.len()));
         }
         if !(self.is_implied || self.line.is_some() || begins_as_log_lines_do(line)) || line.contains(&0) {
             return None;
         }
         match stream_start(line) {
-            Some(length) => (length > 0).then_some(Start::Prefix(length)),
-            None => (!holds_json(line)).then_some(Start::OwnLine(line.len())),
+            Some(length) => (length > 0).then_some(LineStart::Prefix(length)),
+            None => (!holds_json(line)).then_some(LineStart::OwnLine(line.len())),
         }
     }
 
@@ -151,6 +152,27 @@ pub fn length_in(line: &[u8], prefix: &[u8]) -> Option<usize> {
 #[inline(always)]
 pub fn starts_alike(line: &[u8], prefix: &[u8]) -> bool {
     line.get(..prefix.len()).is_some_and(|start| is_alike(start, prefix))
+}
+
+/// The length of the prefix before a line's JSON object, or before nothing; 0 if it has none. `latest` is the one
+/// before, and is brought up to date.
+#[inline]
+pub fn before_record(line: &[u8], latest: &mut Vec<u8>) -> usize {
+    if line.starts_with(b"{") {
+        return 0;
+    } else if starts_alike(line, latest) && line[latest.len()..].starts_with(b"{\"") {
+        return latest.len();
+    }
+    let start = memchr::memchr3(b'{', b'}', b'"', line).unwrap_or(line.len());
+    let (prefix, rest) = line.split_at(start);
+    // What is torn off a record may begin like a prefix, but not like a log line.
+    if rest.starts_with(b"{") && !prefix.contains(&b'\'') && begins_as_log_lines_do(prefix) {
+        prefix.clone_into(latest);
+        return start;
+    }
+    let is_bare =
+        is_alike(line.trim_ascii_end(), latest.trim_ascii_end()) || after_docker_stamp(line) == Some(line.len());
+    if is_bare { line.len() } else { 0 }
 }
 
 /// Where a record, an end marker or an event's name begins, if no quote or brace comes before it.
@@ -209,7 +231,7 @@ fn after(text: &[u8], test: impl Fn(u8) -> bool) -> &[u8] {
     &text[text.iter().take_while(|&&byte| test(byte)).count()..]
 }
 
-pub fn has_form(text: &[u8], form: &[u8]) -> bool {
+pub(super) fn has_form(text: &[u8], form: &[u8]) -> bool {
     let is_of_class = |(byte, class): (&u8, &u8)| match class {
         b'A' => byte.is_ascii_uppercase(),
         b'a' => byte.is_ascii_lowercase(),

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 
 from streamfold import _json
-from streamfold._engine.noise import Noise
+from streamfold._noise import Noise
 
 _MAX_CANDIDATES = 64
 _RESUMPTION = re.compile(
