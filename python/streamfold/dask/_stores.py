@@ -90,9 +90,10 @@ def bytes_in(blocksize: int | str) -> int:
 
 def pandas_frame(table: Any) -> Any:
     """From anything with `__arrow_c_stream__`."""
-    return (
-        require("pyarrow").RecordBatchReader.from_stream(table).read_pandas(types_mapper=require("pandas").ArrowDtype)
-    )
+    reader, _ = require("pyarrow").RecordBatchReader.from_stream(table), require("pandas")
+    from streamfold.dask._nested import dtype_for
+
+    return reader.read_pandas(types_mapper=dtype_for)
 
 
 def frame_from(partitions: list[Any], empty: Any) -> Any:
