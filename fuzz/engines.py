@@ -6,8 +6,7 @@ import sys
 import atheris
 
 with atheris.instrument_imports(include=["streamfold"]):
-    import agreement
-    import mutations
+    from support import agreement, mutations
 
 
 def mutate(data: bytes, max_size: int, seed: int) -> bytes:

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from cases import TESTS
+from support.cases import TESTS
 
 ROOT = TESTS.parent
 MISTAKES = """import streamfold as sf

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from cases import TESTS, capture
-from server import Reply
 from streamfold._problems import KINDS
 from streamfold._tables.columns import COLUMNS
+from support.cases import TESTS, capture
+from support.server import Reply
 
 ROOT = TESTS.parent
 PAGES = {path: path.read_text(encoding="utf-8") for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])}

@@ -4,10 +4,10 @@ import json
 import pytest
 
 import streamfold
-from cases import capture, in_pieces
 from examples import chat_with_tools
-from sdks import on_loopback_only
-from server import Reply
+from support.cases import capture, in_pieces
+from support.sdks import on_loopback_only
+from support.server import Reply
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 
 import streamfold
 import streamfold.reference
-from cases import CAPTURES
+from support.cases import CAPTURES
 
 HEAVY = {
     "rich",

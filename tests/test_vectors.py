@@ -5,10 +5,10 @@ import re
 
 import pytest
 
-from agreement import described
-from cases import TESTS, assert_log_matches, in_pieces, listed
 from streamfold import LimitError, MalformedError, ServerError, StreamfoldError, TruncatedError
 from streamfold._problems import KINDS
+from support.agreement import described
+from support.cases import TESTS, assert_log_matches, in_pieces, listed
 
 RAISED = {"truncated": TruncatedError, "malformed": (MalformedError, LimitError), "error": ServerError}
 
@@ -87,19 +87,28 @@ def test_captures(sf, data, case):
 
 
 SHOWN_BY_A_TEST = {
-    "record_too_large": "test_records.py::test_on_error_reads_on",
-    "response_too_large": "hostile.py::endless_response",
-    "too_many_choices": "hostile.py::many_choices",
-    "too_many_columns": "test_tables.py::test_too_many_fields_are_text_and_too_many_columns_are_refused",
-    "unfit_value": "test_tables.py::test_a_value_that_does_not_fit_costs_its_line_alone",
-    "unknown_envelope": "test_envelopes.py::test_a_refusal_names_the_field_and_the_option",
-    "missing_key": "test_envelopes.py::test_a_key_that_no_line_has_is_a_fault_if_streams_could_mix",
-    "packed_input": "test_sources.py::test_packed_input_is_refused_by_name",
-    "corrupt_file": "test_sources.py::test_a_wrong_checksum_is_reported",
-    "file_cut_short": "test_records.py::test_a_cut_compressed_file_gives_what_it_holds",
-    "second_response": "test_responses.py::test_a_second_response_points_to_iter_responses",
-    "timeout": "test_http.py::test_timeout_on_endless_keep_alives",
-    "interrupted": "test_http.py::test_a_dropped_connection",
+    "record_too_large": "records/test_records.py::test_on_error_reads_on",
+    "response_too_large": "support/hostile.py::endless_response",
+    "too_many_choices": "support/hostile.py::many_choices",
+    "too_many_columns": "tables/test_tables.py::test_too_many_columns_are_refused",
+    "too_many_paths": "tables/test_tables.py::test_too_many_paths_are_refused",
+    "file_changed": "files/test_files.py::test_a_replaced_file_never_gives_anothers_rows",
+    "nul_gap": "files/test_files.py::test_a_record_after_a_gap_of_nuls_is_kept",
+    "damaged_document": "framing/test_documents.py::test_reading_goes_on_after_damage",
+    "torn_document": "framing/test_documents.py::test_a_list_that_is_cut_short",
+    "unfinished_line": "unwrap/test_containers.py::test_damage_to_a_long_line_is_named",
+    "lost_piece": "unwrap/test_containers.py::test_damage_to_a_long_line_is_named",
+    "cut_character": "unwrap/test_containers.py::test_damage_to_a_long_line_is_named",
+    "omitted_message": "unwrap/test_containers.py::test_damage_to_a_long_line_is_named",
+    "unfit_value": "tables/test_types.py::test_a_value_that_does_not_fit_costs_its_line_alone",
+    "unknown_envelope": "log/test_envelopes.py::test_a_refusal_names_the_field_and_the_option",
+    "missing_key": "log/test_envelopes.py::test_a_key_that_no_line_has_is_a_fault_if_streams_could_mix",
+    "packed_input": "io/test_sources.py::test_packed_input_is_refused_by_name",
+    "corrupt_file": "io/test_sources.py::test_a_wrong_checksum_is_reported",
+    "file_cut_short": "records/test_records.py::test_a_cut_compressed_file_gives_what_it_holds",
+    "second_response": "response/test_responses.py::test_a_second_response_points_to_iter_responses",
+    "timeout": "io/test_http.py::test_timeout_on_endless_keep_alives",
+    "interrupted": "io/test_http.py::test_a_dropped_connection",
 }
 """The kinds that need an option, a connection, a table, one certain reader or a file that is no plain text."""
 

@@ -6,9 +6,9 @@ import shutil
 
 import pytest
 
-from cases import TESTS, capture
-from commands import chat, ndjson, serving_the_page
 from streamfold.cli.web.upload import MAX_BYTES
+from support.cases import TESTS, capture
+from support.commands import chat, ndjson, serving_the_page
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect

@@ -6,9 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
 
 import pytest
-from test_ollama import client  # noqa: F401
+
+from support import ollama
 
 pytestmark = pytest.mark.live
+client = ollama.client
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -18,7 +20,7 @@ def three_at_once():
         yield
 
 
-def test_three_concurrent_streams_come_back(sf, client, tmp_path):  # noqa: F811
+def test_three_concurrent_streams_come_back(sf, client, tmp_path):
     together = threading.Barrier(3)
 
     def ask(topic):
