@@ -11,6 +11,9 @@ PIP := $(VENV)/bin/python -m pip --quiet
 .PRECIOUS: $(VENV)/group-%
 
 demo: $(VENV)/installed
+	@printf '\nThe failed requests in a folder of container logs:\n\n'
+	$(VENV)/bin/streamfold filter examples/pods --unwrap --where 'http.status >= 500' --columns @path,@line,http.status,error
+	@printf "\nA model's stream, folded into its answer:\n\n"
 	$(VENV)/bin/streamfold inspect examples/ollama-chat.ndjson
 
 test: $(VENV)/installed $(VENV)/group-test
