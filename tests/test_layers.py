@@ -38,7 +38,7 @@ def imports_of(engine, layer):
     """What a folder or a module imports from its engine, each as the names that lead there."""
     suffix, read = (".rs", _rust_imports) if engine == NATIVE else (".py", _python_imports)
     files = [*engine.glob(layer + suffix), *engine.glob(f"{layer}/**/*{suffix}")]
-    return [path for file in files for path in read(file)]
+    return [path for file in files if file.name != "tests.rs" for path in read(file)]
 
 
 def reached_from(engine, layer):

@@ -33,7 +33,7 @@ def samples():
     return real + [data for some in written for one in some if len(data := b"".join(one.chunks)) < 9000]
 
 
-def _damaged(data, rng):
+def damaged(data, rng):
     at, lines = rng.randint(0, len(data)), data.splitlines(keepends=True) or [b""]
     line = rng.randrange(len(lines))
     match rng.randrange(11):
@@ -79,5 +79,5 @@ def mutant(rng, pool=None):
     ]
     for _ in range(rng.choice((0, 1, 1, 2, 5))):
         index = rng.randrange(len(streams))
-        streams[index] = _damaged(streams[index], rng)
+        streams[index] = damaged(streams[index], rng)
     return _interleaved(streams, rng) if rng.random() < 0.15 else b"".join(streams)

@@ -1,6 +1,7 @@
 """What the tests of chosen fields and of tables share: seeded logs, and what `json.loads` says they hold."""
 
 import json
+import math
 
 import pytest
 
@@ -56,6 +57,26 @@ def changing_log(rng, count=120):
     return b"".join(lines)
 
 
+def sparse_log(rng, count=150):
+    """Records with few of many keys, maps keyed by ids, and types that widen late."""
+    values, late = rng.choice([*SCALARS, _maker(rng, 2)]), rng.randrange(count)
+    fields = {f"f{n}": _maker(rng, 2) for n in range(8)}
+    lines, spread = [], rng.choice([1, 4, 25])
+    for number in range(count):
+        record = {key: fields[key](rng) for key in rng.sample(list(fields)[: 2 + number // 20], 2)}
+        record["by_id"] = {f"id{number}-{n}": values(rng) for n in range(rng.choice([0, 2, spread]))}
+        record["deep"] = rng.choice([None, [], [{"in": {f"id{number}-{n}": [n] for n in range(4)}}]])
+        record["widens"] = rng.choice(ODDITIES) if number == late else None if number < late // 2 else number
+        line = json.dumps(_with_oddity(rng, record) if rng.random() < 0.02 else record)
+        lines.append(line.replace('"widens": 7}', '"widens": 7.50}').encode() + b"\n")
+    return b"".join(lines)
+
+
+class _Record(dict):
+    size = 0
+    """Of its line."""
+
+
 def is_object(record):
     return isinstance(record, dict)
 
@@ -67,6 +88,9 @@ def loaded(data, is_good=lambda record: True):
         try:
             if line.strip() and not is_good(record := json.loads(line.decode(), parse_float=_Spelt)):
                 raise ValueError
+            if line.strip() and is_object(record):
+                record = _Record(record)
+                record.size = len(line.strip()) + 1
             records += [record] * bool(line.strip())
         except ValueError:
             bad.append((number, offset, line))
@@ -108,18 +132,19 @@ def _compact(value):
     return value.text if isinstance(value, _Spelt) else json.dumps(value, ensure_ascii=False)
 
 
-def _fields_beneath(values):
-    if not (present := [value for value in values if value is not None]) or set(map(type, present)) != {dict}:
+def _struct_width(values, rows, size):
+    """How many fields the values have beneath them as a struct; 0 if they are to be none."""
+    present = [value for value in values if value is not None]
+    keys = {key for value in present for key in value} if set(map(type, present)) == {dict} else ()
+    if len(keys) > 1000 or keys == {"*"}:
         return 0
-    keys = {key for value in present for key in value}
-    return 0 if keys == {"*"} else sum(1 + _fields_beneath([value.get(key) for value in present]) for key in keys)
+    width = sum(1 + _struct_width([value[key] for value in present if key in value], rows, size) for key in keys)
+    return 0 if width > 100 and width * rows > size else width
 
 
-def column_of(values):
-    """The type that holds all the values exactly, and the values as it holds them.
-
-    An object with over 100 fields is taken to be sparse enough for a map.
-    """
+def column_of(values, size, rows=None):
+    """The type that holds all the values exactly, and the values as it holds them. The records have `size` bytes."""
+    rows = rows or len(values)
     present = [value for value in values if value is not None]
     kinds = {float if isinstance(value, float) else type(value) for value in present}
 
@@ -136,16 +161,16 @@ def column_of(values):
     if kinds in ({float}, {float, int}) and all(float(value) == value for value in present):
         return spread(pa.float64(), map(float, present))
     if kinds == {list}:
-        kind, items = column_of([item for value in present for item in value])
+        kind, items = column_of([item for value in present for item in value], size)
         items = iter(items)
         return spread(pa.list_(kind), ([next(items) for _ in value] for value in present))
-    if kinds == {dict} and 0 < _fields_beneath(present) <= 100:
+    if kinds == {dict} and _struct_width(present, rows, size):
         keys = dict.fromkeys(key for value in present for key in value)
-        fields = {key: column_of([value.get(key) for value in present]) for key in keys}
-        rows = ({key: cells[row] for key, (_, cells) in fields.items()} for row in range(len(present)))
-        return spread(pa.struct({key: kind for key, (kind, _) in fields.items()}), rows)
+        fields = {key: column_of([value.get(key) for value in present], size, rows) for key in keys}
+        structs = ({key: cells[row] for key, (_, cells) in fields.items()} for row in range(len(present)))
+        return spread(pa.struct({key: kind for key, (kind, _) in fields.items()}), structs)
     if kinds == {dict} and any(present):
-        kind, items = column_of([item for value in present for item in value.values()])
+        kind, items = column_of([item for value in present for item in value.values()], size)
         items = iter(items)
         return spread(pa.map_(TEXT, kind), ([(key, next(items)) for key in value] for value in present))
     return spread(TEXT, (valid(value if isinstance(value, str) else _compact(value)) for value in present))
@@ -166,14 +191,15 @@ def columns_of(table):
     return [(field.name, field.type, repr(table[field.name].to_pylist())) for field in table.schema]
 
 
-def expected_columns(values_by_name):
-    columns = {name: column_of(values) for name, values in values_by_name.items()}
+def expected_columns(values_by_name, size=math.inf):
+    columns = {name: column_of(values, size) for name, values in values_by_name.items()}
     return [(name, kind, repr(cells)) for name, (kind, cells) in columns.items()]
 
 
 def expected_table(records):
     keys = dict.fromkeys(key for record in records for key in record)
-    return expected_columns({key: [record.get(key) for record in records] for key in keys})
+    size = sum(record.size for record in records)
+    return expected_columns({key: [record.get(key) for record in records] for key in keys}, size)
 
 
 def faults(errors):

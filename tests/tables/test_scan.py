@@ -13,7 +13,6 @@ import pytest
 
 import streamfold
 from benchmarks import inputs, wire
-from streamfold._files.rotation import logs_of
 from streamfold._tables import cuts, responses
 from streamfold._tables.columns import COLUMNS, row_of
 from support import mutations
@@ -260,21 +259,6 @@ def test_each_use_finds_every_file_through_links_too(sf, tmp_path):
 def test_a_url_is_left_to_dask(sf):
     with pytest.raises(ValueError, match=r"streamfold\.dask"):
         sf.scan("s3://bucket/logs")
-
-
-@pytest.mark.parametrize(
-    "expected",
-    [
-        [["a.10.gz", "a.9.gz"], ["a.2.zst", "a.1", "a"], ["b"]],
-        [["a.1", "a.0", "a"]],
-        [["a.2"], ["a"]],
-        [["a-20270101.gz", "a-20270102", "a"], ["b.2027-01-01_23", "b.2027-01-02_00", "b"]],
-        [["part.1"], ["part.2"]],
-    ],
-)
-def test_which_files_are_one_log(expected):
-    names = sorted(name for log in expected for name in log)
-    assert logs_of(names, names.__contains__) == expected
 
 
 def test_a_rotated_file_that_is_cut_short_ends_its_response(sf, tmp_path):

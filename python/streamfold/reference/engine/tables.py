@@ -75,7 +75,8 @@ class TableReader:
         if not matches:
             return
         self._findings.note(self._fields, values := values_of(self._fields, record, self._paths))
-        if self._declared and (self._is_surveying or not isinstance(self._output, Rows)):
+        # The inferred types need not hold a record that a declared one refuses, so these are tested first.
+        if self._declared:
             cells_of(values, self._declared)
         if self._surveyor and self._is_surveying:
             self._surveyor.add(self._fields, values, record.text)
