@@ -20,7 +20,7 @@ _FOLDER = tempfile.TemporaryDirectory()
 _COLUMNS = ["text", "thinking", "completion_tokens"]
 # The wrapper is small, because on Linux a child's peak starts from its parent's size.
 _PEAK = (
-    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True);"
+    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
     "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
 )
 
@@ -78,10 +78,15 @@ def two_threads(name: str, cut_share: float, size: int, seed: int) -> Job:
 
 
 def start_up() -> Iterator[tuple[str, str]]:
+    service = str(Path(__file__).parent.parent / "examples" / "service.ndjson")
     example = str(Path(__file__).parent.parent / "examples" / "ollama-chat.ndjson")
     commands = {
         "Python alone": ["-c", "pass"],
         "`import streamfold`": ["-c", "import streamfold"],
+        "`streamfold filter`": ["-m", "streamfold", "filter", "--where", "level = warn", service],
+        "`streamfold check`": ["-m", "streamfold", "check", service],
+        "`streamfold schema`": ["-m", "streamfold", "schema", service],
+        "`streamfold convert --records`": ["-m", "streamfold", "convert", "--records", service, "-o", "-"],
         "`streamfold inspect --json`": ["-m", "streamfold", "inspect", "--json", example],
         "`streamfold inspect`": ["-m", "streamfold", "inspect", example],
     }
@@ -103,10 +108,17 @@ def peak_memory(size: int, seed: int) -> Iterator[tuple[str, str]]:
         commands[f"`convert` to {suffix}"] = ["-m", "streamfold", "convert", "-o", f"{_FOLDER.name}/out.{suffix}"]
     commands["`check`"] = ["-m", "streamfold", "check"]
     commands["`convert --records` to parquet"] = [*commands["`convert` to parquet"], "--records"]
+    commands["`filter`"] = ["-m", "streamfold", "filter", "--where", "done = true"]
+    commands["`filter --unwrap`"] = [*commands["`filter`"], "--unwrap"]
+    commands["`schema`"] = ["-m", "streamfold", "schema"]
     for name, arguments in commands.items():
         figures = []
         for path in (small, large):
-            run = partial(subprocess.check_output, [sys.executable, "-c", _PEAK, sys.executable, *arguments, path])
-            megabytes = max(int(run()) for _ in range(3)) / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+            run = partial(
+                subprocess.check_output,
+                [sys.executable, "-c", _PEAK, sys.executable, *arguments, path],
+                stderr=subprocess.DEVNULL,
+            )
+            megabytes = max(int(run()) for _ in range(2)) / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
             figures.append(f"{megabytes:.0f} MB in {seconds_for(run):.2f} s on {path.stat().st_size / 1e6:,.0f} MB")
         yield name, "; ".join(figures)

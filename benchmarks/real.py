@@ -152,9 +152,9 @@ def _job(outside: Path, name: str, is_stream: bool, loops: dict[str, Any], size:
 
 def jobs(size: int, seed: int, outside: Path | None) -> Iterator[tuple[str, Callable[[], Job]]]:
     for label, name, is_stream, loops in [
-        ("real chat streams", "openai-chat", True, {"msgspec (structs)": chat}),
-        ("real Anthropic streams", "anthropic", True, _loops(anthropic, Anthropic)),
-        ("real Responses streams", "openai-responses", True, _loops(responses, Event)),
+        ("real streams: chat", "openai-chat", True, {"msgspec (structs)": chat}),
+        ("real streams: Anthropic", "anthropic", True, _loops(anthropic, Anthropic)),
+        ("real streams: Responses", "openai-responses", True, _loops(responses, Event)),
         ("real unstreamed chat bodies", "openai-chat", False, _loops(whole_chat, Chat)),
     ]:
         if outside:

@@ -1,138 +1,70 @@
-"""Plain NDJSON on one core: tables against the query engines, tuples against msgspec, and dicts against the parsers."""
+"""Plain NDJSON on one core: tables against the query engines, tuples against msgspec, and dicts against the parsers.
 
-import lzma
-import random
-import tempfile
+The engines differ in types and in the keys that they drop, so of a table only the rows are counted.
+"""
+
+import contextlib
+import gzip
+import io
+import json
+import shutil
+import subprocess
+import sys
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
+from compression import zstd
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
-import chdb
-import duckdb
+import dask.dataframe
 import msgspec
 import polars
 import pyarrow
-import pyarrow.json
+from isal import igzip
 
 import streamfold
-from benchmarks import inputs, parsers
-from benchmarks.jobs import log_of, values
-from benchmarks.timing import Job
+import streamfold.dask
+from benchmarks import engines, parsers
+from benchmarks.engines import nested
+from benchmarks.jobs import values
+from benchmarks.sets import FOLDER, RecordSet, generated, record_sets, saved
+from benchmarks.timing import Contender, Job
+from streamfold import cli
 
-Columns = dict[tuple[str, ...], str]
-"""Each column's keys, and its type."""
-
-_FOLDER = tempfile.TemporaryDirectory()
-_REAL: dict[str, Columns] = {
-    "zeek-dns": {("ts",): "string", ("id.orig_h",): "string", ("rtt",): "float"},
-    "nginx-status": {("timestamp",): "int", ("connections", "active"): "int", ("requests", "total"): "int"},
-    "wikipedia": {("url",): "string", ("title",): "string"},
-    "gsm8k-solutions": {("question",): "string", ("175b_verification", "is_correct"): "bool"},
-}
-_SERVICE: Columns = {("time",): "string", ("http", "status"): "int", ("ms",): "float"}
-_OLLAMA: Columns = {("created_at",): "string", ("message", "content"): "string", ("done",): "bool"}
-_TYPES = {
-    "python": {"string": str, "int": int, "float": float, "bool": bool},
-    "polars": {"string": polars.String, "int": polars.Int64, "float": polars.Float64, "bool": polars.Boolean},
-    "pyarrow": {
-        "string": pyarrow.string(),
-        "int": pyarrow.int64(),
-        "float": pyarrow.float64(),
-        "bool": pyarrow.bool_(),
-    },
-    "DuckDB": {"string": "VARCHAR", "int": "BIGINT", "float": "DOUBLE", "bool": "BOOLEAN"},
-    "chDB": {
-        "string": "Nullable(String)",
-        "int": "Nullable(Int64)",
-        "float": "Nullable(Float64)",
-        "bool": "Nullable(Bool)",
-    },
-}
+_LARGE = 33
+"""How many times the usual size the largest files are."""
 
 
-def _two_kinds_record(rng: random.Random) -> dict[str, Any]:
-    """Requests and errors in no order, with keys at several depths and values of many lengths."""
-    stamp = f"2026-10-05T09:{rng.randrange(60):02}:{rng.uniform(0, 59):09.6f}Z"
-    head = {"ts": stamp, "level": rng.choice(("info", "info", "warn")), "host": f"web-{rng.randrange(12)}"}
-    if rng.random() < 0.7:
-        path = "/" + "/".join(inputs.letters(rng, rng.randint(3, 9)) for _ in range(rng.randint(1, 3)))
-        http = {"method": rng.choice(("GET", "POST")), "path": path, "status": rng.choice((200, 200, 304, 500))}
-        return head | {
-            "http": http,
-            "ms": round(rng.expovariate(0.02), 3),
-            "user": rng.choice((None, rng.randrange(999))),
-        }
-    tags = [inputs.letters(rng, 5) for _ in range(rng.randrange(4))]
-    return head | {
-        "msg": f'job "{inputs.letters(rng, 8)}" failed\nretrying',
-        "attempt": rng.randint(1, 5),
-        "tags": tags,
-    }
-
-
-@cache
-def _file(name: str, size: int, seed: int, outside: Path | None) -> Path:
-    if outside and name in _REAL:
-        once = lzma.decompress((outside / "ndjson" / f"{name}.ndjson.xz").read_bytes())
-        data = once * (size // len(once)) or once[: once.index(b"\n", size) + 1]
-    elif name == "an Ollama log":
-        data = log_of("ollama-chat", size, seed)
-    else:
-        data = inputs.ndjson(inputs.service_record if name == "a service's log" else _two_kinds_record, size, seed)
-    path = Path(_FOLDER.name, f"{_file.cache_info().misses}.ndjson")
-    path.write_bytes(data)
-    return path
-
-
-def _nested(columns: Columns, library: str, struct: Callable[[dict[str, Any]], Any]) -> dict[str, Any]:
-    """The top-level keys that hold the columns, with their types as a library writes them."""
-    inner: dict[str, Columns] = {}
-    for (first, *rest), kind in columns.items():
-        inner.setdefault(first, {})[tuple(rest)] = kind
-    return {
-        key: _TYPES[library][within[()]] if () in within else struct(_nested(within, library, struct))
-        for key, within in inner.items()
-    }
-
-
-def _engines(path: Path, columns: Columns | None) -> dict[str, Callable[[], Any]]:
-    """With no columns they sample their schema, as they do by default."""
-
-    def sql_fields(fields: dict[str, str]) -> str:
-        return ", ".join(f'"{key}" {kind}' for key, kind in fields.items())
-
-    database, one_thread = duckdb.connect(config={"threads": 1}), pyarrow.json.ReadOptions(use_threads=False)
-    schema = duck_columns = arrow_options = structure = None
-    if columns:
-        schema = _nested(columns, "polars", polars.Struct)
-        duck_columns = _nested(columns, "DuckDB", lambda fields: f"STRUCT({sql_fields(fields)})")
-        arrow_schema = pyarrow.schema(_nested(columns, "pyarrow", pyarrow.struct))
-        arrow_options = pyarrow.json.ParseOptions(explicit_schema=arrow_schema, unexpected_field_behavior="ignore")
-        structure = sql_fields(_nested(columns, "chDB", lambda fields: f"Tuple({sql_fields(fields)})"))
-    duck_query = f"from read_ndjson('{path}'{f', columns={duck_columns}' if columns else ''})"
-    settings = "settings max_threads = 1, input_format_parallel_parsing = 0"
-    click_query = f"select * from file('{path}', JSONEachRow, '{structure or 'auto'}') {settings}"
-    return {
-        "polars": lambda: polars.read_ndjson(path, schema=schema),
-        "DuckDB": lambda: database.sql(duck_query).to_arrow_table(),
-        "pyarrow": lambda: pyarrow.json.read_json(path, one_thread, arrow_options),
-        "chDB": lambda: chdb.query(click_query, "ArrowTable"),
-    }
-
-
-def table(path: Path, columns: Columns | None) -> Job:
-    """The engines differ in types and in the keys that they drop, so only the rows are counted."""
-
+def _table(size: int, path: Path, peers: dict[str, Contender], **options: Any) -> Job:
     def ours(engine: Any) -> pyarrow.Table:
-        return pyarrow.table(engine.scan_ndjson(path, columns, columns, threads=1))
+        return pyarrow.table(engine.read_ndjson(path, threads=1, **options))
 
-    return Job(path.stat().st_size, ours, _engines(path, columns), len, times_reference=False)
+    return Job(size, ours, peers, len, times_reference=False, peers_may_fail=True)
 
 
-def tuples(path: Path, columns: Columns) -> Job:
+def typed_columns(records: RecordSet) -> Job:
+    path, columns = records.path(), records.columns
+    return _table(path.stat().st_size, path, engines.tables(path, columns), columns=columns, types=columns)
+
+
+def all_columns(
+    records: RecordSet, compress: Callable[[bytes], bytes] = bytes, suffix: str = "", times: float = 1
+) -> Job:
+    path = saved(compress(data := records.data(times)), f"input.ndjson{suffix}")
+    return _table(len(data), path, engines.tables(path))
+
+
+def matching_rows(records: RecordSet) -> Job:
+    assert records.where
+    path = records.path()
+    return _table(path.stat().st_size, path, engines.filtered(path, *records.where), where=[records.where])
+
+
+def tuples(records: RecordSet) -> Job:
     """msgspec only builds its structs; reading their fields is not timed."""
+    columns = records.columns
 
     def struct(fields: dict[str, Any]) -> Any:
         names = {key: f"field_{key.encode().hex()}" for key in fields}
@@ -147,7 +79,7 @@ def tuples(path: Path, columns: Columns) -> Job:
     def answer(records: Any) -> list[Any]:
         return [each if type(each) is tuple else tuple(picked(each, keys) for keys in columns) for each in records]
 
-    data, decoder = path.read_bytes(), msgspec.json.Decoder(struct(_nested(columns, "python", struct)))
+    data, decoder = records.data(), msgspec.json.Decoder(struct(nested(columns, "python", struct)))
     peers = {
         "msgspec (structs)": partial(parsers.each(decoder.decode), data),
         "msgspec (structs, decode_lines)": partial(parsers.many(decoder.decode_lines), data),
@@ -155,35 +87,145 @@ def tuples(path: Path, columns: Columns) -> Job:
     return Job(len(data), lambda engine: engine.iter_ndjson(data, fields=columns), dict(peers), answer)
 
 
-def two_threads(path: Path, columns: Columns | None) -> Job:
-    """Two scans on two threads each, one after the other, against two scans at once that share no work."""
+def _command(path: Path, peers: dict[str, Contender], *words: str) -> Job:
+    """In this process, as the peers are. Their outputs differ in form, so only their success is compared."""
 
-    def count(threads: int) -> int:
-        batches = pyarrow.RecordBatchReader.from_stream(streamfold.scan_ndjson(path, columns, columns, threads))
-        return sum(map(len, batches))
+    def ours(engine: Any) -> None:
+        with contextlib.redirect_stderr(io.StringIO()), contextlib.redirect_stdout(io.TextIOWrapper(io.BytesIO())):
+            assert cli.main([*words, "--threads", "1", str(path)]) == 0
 
-    def at_once() -> list[int]:
-        with ThreadPoolExecutor(2) as pool:
-            return list(pool.map(count, (1, 1)))
+    return Job(path.stat().st_size, ours, peers, lambda result: True, times_reference=False, peers_may_fail=True)
 
-    peers = {"two independent scans": at_once}
+
+def conversion(form: str, records: RecordSet) -> Job:
+    path, output = records.path(), FOLDER / f"output.{form}"
+    return _command(path, engines.conversions(path, output), "convert", "--records", "-o", str(output))
+
+
+def against_jq(records: RecordSet) -> Job:
+    """As whole commands. jq gets one part of the file, and its time is multiplied."""
+    assert records.where
+    (keys, operator, value), part = records.where, records.data()
+    small, large = saved(part, "part.ndjson"), saved(part * _LARGE)
+    field, literal = f".{'.'.join(keys)}", json.dumps(value)
+    test = (
+        f"{field} | contains({literal})"
+        if operator == "contains"
+        else f"{field} != null and {field} {operator} {literal}"
+    )
+
+    def run(parts: int, *command: Any) -> int:
+        with (FOLDER / "output.jsonl").open("wb") as output:
+            subprocess.run(command, stdout=output, check=True)
+        return parts
+
+    def lines_a_part(parts: int) -> float:
+        return (FOLDER / "output.jsonl").read_bytes().count(b"\n") / parts
+
+    ours = (
+        sys.executable,
+        "-m",
+        "streamfold",
+        "filter",
+        "--threads",
+        "1",
+        "--where",
+        f"{field[1:]} {operator} {literal}",
+    )
+    peers = {"jq": partial(run, 1, "jq", "-c", f"select({test})", small)}
+    return Job(
+        len(part) * _LARGE,
+        lambda engine: run(_LARGE, *ours, large),
+        dict(peers),
+        lines_a_part,
+        False,
+        peer_sample=_LARGE,
+    )
+
+
+def _row_count(path: Path, columns: Any, threads: int) -> int:
+    table = streamfold.scan_ndjson(path, columns, columns, threads)
+    return sum(map(len, pyarrow.RecordBatchReader.from_stream(table)))
+
+
+def two_threads(records: RecordSet, is_typed: bool) -> Job:
+    """Two scans on two threads each, one after the other, against two processes that scan at once on one each."""
+    path, pool = records.path(_LARGE), ProcessPoolExecutor(2)
+    count = partial(_row_count, path, records.columns if is_typed else None)
+    peers = {"two processes": lambda: list(pool.map(count, (1, 1)))}
     return Job(2 * path.stat().st_size, lambda engine: [count(2), count(2)], dict(peers), times_reference=False)
 
 
+def eight_gzip_files(records: RecordSet) -> Job:
+    packed = igzip.compress(data := records.data())
+    for number in range(8):
+        saved(packed, f"{number}.gz")
+    count = partial(_row_count, FOLDER / "?.gz", None)
+    return Job(8 * len(data), lambda engine: [count(2)], {"one thread": lambda: [count(1)]}, times_reference=False)
+
+
+def documents(records: RecordSet, indent: int | None) -> Job:
+    data = json.dumps(list(streamfold.iter_ndjson(records.data(0.5))), indent=indent, ensure_ascii=False).encode()
+    peers = engines.tables(path := saved(data, "input.json")) | {"polars": lambda: polars.read_json(path)}
+    return _table(len(data), path, peers)
+
+
+def in_docker(records: RecordSet) -> Job:
+    entry = {"stream": "stdout", "time": "2027-01-05T10:00:00.000000000Z"}
+    lines = records.data().decode().split("\n")[:-1]
+    data = b"".join(msgspec.json.encode({"log": f"{line}\n"} | entry) + b"\n" for line in lines)
+    return _table(len(data), path := saved(data), engines.unwrapped(path), unwrap=True)
+
+
+def small_files(records: RecordSet) -> Job:
+    (folder := FOLDER / "small").mkdir(exist_ok=True)
+    lines = records.data(0.5).splitlines(keepends=True)
+    for number, some in enumerate(batched(lines, max(len(lines) // 10_000, 8), strict=False)):
+        (folder / f"{number:05}.ndjson").write_bytes(b"".join(some))
+    return _table(sum(map(len, lines)), folder, engines.tables(folder / "*.ndjson"))
+
+
+def with_dask(records: RecordSet) -> Job:
+    path = records.path()
+    peers = {"Dask's read_json": lambda: dask.dataframe.read_json(path, blocksize=2**24).compute(scheduler="sync")}
+
+    def ours(engine: Any) -> Any:
+        with dask.config.set(scheduler="sync"):
+            return streamfold.dask.read_ndjson(path, blocksize=2**24).compute()
+
+    return Job(path.stat().st_size, ours, dict(peers), len, times_reference=False)
+
+
 def jobs(size: int, seed: int, outside: Path | None) -> Iterator[tuple[str, Callable[[], Job]]]:
-    real = _REAL if outside else {}
-    logs = real | {"a service's log": _SERVICE, "an Ollama log": _OLLAMA}
-
-    def job(make: Callable[..., Job], name: str, *arguments: Any, size: int = size) -> Callable[[], Job]:
-        return lambda: make(_file(name, size, seed, outside), *arguments)
-
-    for name, columns in logs.items():
-        yield f"`scan_ndjson`, typed columns, {name}", job(table, name, columns)
-    for name in logs:
-        yield f"`scan_ndjson`, all columns, {name}", job(table, name, None)
-    for name, columns in logs.items():
-        yield f"`iter_ndjson(fields=…)`, {name}", job(tuples, name, columns)
-    for name in [*real, "a log with two kinds of record"]:
-        yield f"`iter_ndjson`, {name}", job(lambda path: values(path.read_bytes()), name)
-    for label, chosen in (("typed columns", _OLLAMA), ("all columns", None)):
-        yield f"`scan_ndjson`, two threads, {label}", job(two_threads, "an Ollama log", chosen, size=size * 20 // 3)
+    sets, log = record_sets(size, seed, outside), generated(size, seed)
+    with_filter, some = [each for each in sets if each.where], sets[::3]
+    kinds: list[tuple[str, Callable[[RecordSet], Job], list[RecordSet]]] = [
+        ("typed columns", typed_columns, sets),
+        ("all columns", all_columns, sets),
+        (
+            "all columns from gzip",
+            partial(all_columns, compress=partial(gzip.compress, compresslevel=6), suffix=".gz"),
+            sets,
+        ),
+        ("all columns of the rows that match", matching_rows, with_filter),
+        ("tuples", tuples, sets),
+        ("dicts", lambda records: values(records.data()), sets),
+        ("`convert --records` to Parquet", partial(conversion, "parquet"), sets),
+        ("`convert --records` to CSV", partial(conversion, "csv"), sets),
+        ("`convert --records` to JSONL", partial(conversion, "jsonl"), some),
+        ("`filter` against jq", against_jq, with_filter if shutil.which("jq") else []),
+        ("two threads against two processes, typed columns", partial(two_threads, is_typed=True), sets[:1]),
+        ("two threads against two processes, all columns", partial(two_threads, is_typed=False), sets[:1]),
+        ("eight gzip files, two threads against one", eight_gzip_files, sets[:1]),
+        ("`schema`", lambda records: _command(path := records.path(), engines.descriptions(path), "schema"), some),
+        ("`check`", lambda records: _command(path := records.path(), engines.validations(path), "check"), some),
+        ("all columns from zstd", partial(all_columns, compress=zstd.compress, suffix=".zst"), some),
+        ("all columns from a list", partial(documents, indent=None), some),
+        ("all columns from an indented list", partial(documents, indent=2), some),
+        ("all columns from Docker's json-file", in_docker, [*sets[:1], log][: 2 if outside else 1]),
+        ("all columns of 10 KB", partial(all_columns, times=min(10_000 / size, 1)), some),
+        ("all columns of 10,000 small files", small_files, [log]),
+        ("all columns with Dask", with_dask, [log]),
+    ]
+    for name, make, inputs in kinds:
+        yield from ((f"{name}: {records.name}", partial(make, records)) for records in inputs)

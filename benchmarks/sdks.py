@@ -77,11 +77,11 @@ def openai_stream(size: int, seed: int, mean_tokens: int) -> Job:
 
 def jobs(size: int, seed: int, outside: Path | None) -> Iterator[tuple[str, Callable[[], Job]]]:
     long = min(size // 10, 200_000)
-    yield "`PartialJSON`, 200 KB of small objects", partial(small_objects, long, _SAMPLE)
-    yield "`PartialJSON`, a string of 200 KB", partial(long_string, long, seed)
-    yield "`PartialJSON`, 1 KB of small objects", partial(small_objects, 1000, 1)
+    yield "`PartialJSON`: 200 KB of small objects", partial(small_objects, long, _SAMPLE)
+    yield "`PartialJSON`: a string of 200 KB", partial(long_string, long, seed)
+    yield "`PartialJSON`: 1 KB of small objects", partial(small_objects, 1000, 1)
     for count in (300, 3000):
         yield (
-            f"`stream` over the openai SDK's stream, answers of {count:,} tokens",
+            f"`stream` against the SDK's accumulator: its stream, answers of {count:,} tokens",
             partial(openai_stream, size // 15, seed, count),
         )

@@ -9,6 +9,10 @@ from typing import Any, NamedTuple
 
 Contender = Callable[[], Any]
 _ROUNDS = 7
+_MAX_SECONDS = 1.0
+"""A contender that has taken this long in all gets no further round."""
+_HOPELESS = 3
+"""A peer that took so many times as long as another, for the check of its answer, is not timed."""
 
 
 @dataclass
@@ -23,6 +27,8 @@ class Job:
     times_reference: bool = True
     peer_sample: int = 1
     """The peers do only one part in so many of the work."""
+    peers_may_fail: bool = False
+    """A query engine that refuses a file, or gives another count of its rows, is left out."""
 
 
 class Result(NamedTuple):
@@ -51,18 +57,33 @@ def seconds_for(contender: Contender) -> float:
 
 
 def measure(job: Job, engine: Any, reference: Any | None) -> Result:
-    expected = job.answer(job.ours(engine))
+    expected, peers = job.answer(job.ours(engine)), {}
+    first_seconds: dict[str, float] = {}
     for name, peer in job.peers.items():
-        if job.answer(peer()) != expected:
+        start = time.perf_counter()
+        try:
+            agrees = job.answer(peer()) == expected
+        except Exception:
+            if not job.peers_may_fail:
+                raise
+            agrees = False
+        if agrees:
+            peers[name], first_seconds[name] = peer, time.perf_counter() - start
+        elif not job.peers_may_fail:
             raise SystemExit(f"{name} gives another answer than streamfold")
+    if not peers:
+        raise SystemExit("no peer gives the answer that streamfold does")
     del expected
-    contenders = {"": lambda: job.ours(engine), **job.peers}
+    peers = {
+        name: peer for name, peer in peers.items() if first_seconds[name] < _HOPELESS * min(first_seconds.values())
+    }
+    contenders = {"": lambda: job.ours(engine), **peers}
     best = dict.fromkeys(contenders, float("inf"))
     for round_number in range(_ROUNDS):
-        fastest_peer = min(best[name] for name in job.peers)
+        fastest_peer = min(best[name] for name in peers)
         for name, contender in contenders.items():
-            if round_number < 2 or not name or best[name] < 1.5 * fastest_peer:
+            is_slow = round_number * best[name] > _MAX_SECONDS
+            if not round_number or not (is_slow or (name and best[name] > 1.5 * fastest_peer)):
                 best[name] = min(best[name], seconds_for(contender))
     slow = seconds_for(lambda: job.ours(reference)) if reference and job.times_reference else None
-    peers = {name: best[name] * job.peer_sample for name in job.peers}
-    return Result(job.size, best[""], peers, slow)
+    return Result(job.size, best[""], {name: best[name] * job.peer_sample for name in peers}, slow)

@@ -126,9 +126,12 @@ def recording(size: int, seed: int) -> Job:
 
 
 def jobs(size: int, seed: int, outside: Path | None) -> Iterator[tuple[str, Callable[[], Job]]]:
-    yield "`iter_responses`, under `docker logs -t`", partial(prefixed, size, seed)
-    yield "`iter_responses`, a chunk in each line", partial(chunk_in_each_line, size, seed, 1)
-    yield "`iter_responses`, a chunk in each line, 16 at once", partial(chunk_in_each_line, size, seed, 16)
-    yield "`iter_responses`, in Docker's `json-file`", partial(docker, size, seed)
-    yield "`iter_responses`, a body in each line", partial(body_in_each_line, size, seed)
+    yield "`iter_responses`, wrapped logs: under `docker logs -t`", partial(prefixed, size, seed)
+    yield "`iter_responses`, wrapped logs: a chunk in each line", partial(chunk_in_each_line, size, seed, 1)
+    yield (
+        "`iter_responses`, wrapped logs: a chunk in each line, 16 at once",
+        partial(chunk_in_each_line, size, seed, 16),
+    )
+    yield "`iter_responses`, wrapped logs: in Docker's `json-file`", partial(docker, size, seed)
+    yield "`iter_responses`, wrapped logs: a body in each line", partial(body_in_each_line, size, seed)
     yield "`Recorder`", partial(recording, size, seed)

@@ -20,6 +20,7 @@ from streamfold._errors import (
 )
 from streamfold._recorder import Recorder
 from streamfold._response import Response
+from streamfold._tables.ndjson import RecordScan, RecordTable
 from streamfold._types import Choice, Delta, Event, Problem, Timings, ToolCall, Usage
 
 __all__ = [
@@ -36,6 +37,8 @@ __all__ = [
     "PartialJSON",
     "Problem",
     "Reader",
+    "RecordScan",
+    "RecordTable",
     "Recorder",
     "Response",
     "SSEDecoder",

@@ -45,7 +45,7 @@ _ERRORS: dict[type[StreamfoldError], dict[str, str]] = {
         "invalid_utf8": "The input is not valid UTF-8{}. Save it again without changing its encoding.",
         "encoded_input": "The input is {}, not plain UTF-8. Pass it as a path, a file or bytes; UTF-16 needs its BOM.",
         "corrupt_file": "The file could not be decoded past this point ({}). Restore it from another copy.",
-        "not_an_object": "A record is not a JSON object. To read any JSON values, use iter_payloads.",
+        "not_an_object": "A record is not a JSON object. To read any JSON values, use iter_ndjson or iter_payloads.",
         "wrong_type": "The field {} has a value of the wrong type. Check the server or the proxy that wrote it.",
         "unfit_value": "A value does not fit the type given for its column: {}. Change the type, or mend the line.",
         "nul_gap": (

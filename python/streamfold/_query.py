@@ -11,7 +11,7 @@ from streamfold._fields import Field, FieldPath, path_of
 from streamfold._noise.lines import UNWRAP
 
 type Test = tuple[Field, str, object]
-type Where = Sequence[Test] | Sequence[Sequence[Test]]
+type Where = Sequence[Test | Sequence[Test]]
 """Tests such as `("level", "==", "error")`, of which all must hold; or lists of them, of which any must."""
 
 ORDERS = ("<", "<=", ">", ">=")

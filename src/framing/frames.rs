@@ -2,9 +2,7 @@
 //!
 //! Unwrapping and documents must be read in order. As frames, their records can then be parsed on any thread.
 
-use std::ops::Range;
-
-use super::{Fault, Place, Position, Step};
+use super::{Fault, Place, Position, Step, Text};
 
 /// What a frame holds: a record, or else this kind of fault.
 const KINDS: [&str; 9] = [
@@ -47,7 +45,7 @@ pub fn append_fault(out: &mut Vec<u8>, fault: &Fault) {
 
 /// The record of the frame that `data` start with.
 #[inline(always)]
-pub fn next(data: &[u8]) -> Step<Result<(Range<usize>, Place), Box<Fault>>> {
+pub fn next(data: &[u8]) -> Step<Text> {
     fn field<const N: usize>(header: &[u8], at: usize) -> [u8; N] {
         *header[at..].first_chunk().expect("it is within the header")
     }

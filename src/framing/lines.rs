@@ -1,8 +1,6 @@
 //! NDJSON: one value a line.
 
-use std::ops::Range;
-
-use super::{BOM, Fault, Position, Step, bom_length};
+use super::{BOM, Fault, Position, Step, Text, bom_length};
 
 /// What a crash or logrotate's `copytruncate` leaves. Fewer NULs may be part of a wide character.
 const GAP: &[u8] = &[0; 4];
@@ -34,7 +32,7 @@ impl Lines {
 
     /// The next line with its line end, and its position. A gap of NULs ends a line too, and is a fault.
     #[inline]
-    pub fn next(&mut self, data: &[u8], last: bool) -> Step<Result<(Range<usize>, Position), Box<Fault>>> {
+    pub fn next(&mut self, data: &[u8], last: bool) -> Step<Text> {
         let Some(mut used) = bom_length(data, self.at, last) else { return (0, None) };
         self.at.offset += used as u64;
         self.searched = self.searched.saturating_sub(used);
@@ -64,7 +62,7 @@ impl Lines {
             match (was_refused, is_refused) {
                 (true, _) => {}
                 (_, true) => return (used, Some(Err(Fault::new("record_too_large", b"", at)))),
-                _ => return (used, Some(Ok((used - length..used, at)))),
+                _ => return (used, Some(Ok((used - length..used, at.into())))),
             }
         }
         (used, None)

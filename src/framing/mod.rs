@@ -64,6 +64,9 @@ impl Fault {
     }
 }
 
+/// Where a line or a frame's content stands in the bytes that were read, and where it came from.
+pub type Text = Result<(std::ops::Range<usize>, Place), Box<Fault>>;
+
 pub type Step<T> = (usize, Option<T>);
 
 /// Reads the JSON value that some bytes start with, perhaps over several lines, and gives its length too.

@@ -1,8 +1,6 @@
 //! One JSON value after another, from lines or from frames.
 
-use std::ops::Range;
-
-use super::{Fault, Lines, Place, Position, Step, frames, head, without_marks};
+use super::{Fault, Lines, Place, Position, Step, Text, frames, head, without_marks};
 use crate::json::text;
 
 /// Reads the value that some bytes start with, and gives its length too. If they are *trimmed*, they hold nothing else
@@ -29,10 +27,9 @@ impl Records {
 
     /// The next line with its line end, or a frame's content.
     #[inline(always)]
-    pub fn next_text(&mut self, data: &[u8], last: bool) -> Step<Result<(Range<usize>, Place), Box<Fault>>> {
+    pub fn next_text(&mut self, data: &[u8], last: bool) -> Step<Text> {
         if !self.is_framed {
-            let (used, line) = self.lines.next(data, last);
-            return (used, line.map(|line| line.map(|(span, at)| (span, at.into()))));
+            return self.lines.next(data, last);
         }
         let (used, frame) = frames::next(data);
         if let Some(Ok((_, place))) = frame {

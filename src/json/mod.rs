@@ -13,7 +13,9 @@ mod tape;
 mod tests;
 pub mod text;
 mod token;
+mod unescape;
 pub mod utf8;
+mod vectors;
 
 pub use dump::{Dumper, dump, dump_string, escape_surrogates};
 pub use layouts::{Cache, Pattern, Picks, Pin, Plan};
@@ -21,4 +23,4 @@ pub use parse::{Builder, MAX_DEPTH, Parser, Validator, items};
 pub use path::Path;
 pub use scan::{block, line, literal, plain_text, same};
 pub use tape::{HoleId, Json, NodeId, Parsed};
-pub use token::{ESCAPED, FLOAT, Kind, NON_ASCII, Token};
+pub use token::{CODE_POINTS, ESCAPED, FLOAT, Kind, NON_ASCII, Token};

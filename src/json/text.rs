@@ -4,9 +4,9 @@
 use std::borrow::Cow;
 
 use super::scan;
-use super::strings::join;
-pub use super::strings::{unescape, unescape_telling_of_code_points};
 use super::token::ESCAPED;
+pub use super::unescape::to_utf16;
+use super::unescape::{join, to_utf8};
 
 /// Without the whitespace that JSON allows around a value.
 pub fn trim(mut bytes: &[u8]) -> &[u8] {
@@ -16,11 +16,17 @@ pub fn trim(mut bytes: &[u8]) -> &[u8] {
     bytes
 }
 
+/// Appends what the validated content of a JSON string stands for.
+#[inline]
+pub fn unescape(content: &[u8], out: &mut Vec<u8>) {
+    to_utf8(content, content.len(), out);
+}
+
 /// Appends the string whose validated content is the first `length` of `bytes`.
 #[inline(always)]
 pub fn append(bytes: &[u8], length: usize, flags: u8, out: &mut Vec<u8>) {
     match bytes.first_chunk::<32>() {
-        _ if flags & ESCAPED != 0 => unescape(&bytes[..length], out),
+        _ if flags & ESCAPED != 0 => to_utf8(bytes, length, out),
         // A copy of fixed size has no branch on the token's length to mispredict.
         Some(block) if length <= 32 => {
             let end = out.len() + length;
@@ -86,9 +92,8 @@ fn mended(mut bytes: &[u8]) -> String {
 pub fn append_bytes(raw: &[u8], out: &mut Vec<u8>) -> bool {
     match raw {
         [b'"', content @ .., b'"'] => {
-            if unescape_telling_of_code_points(content, out) {
-                restore_escaped_bytes(out);
-            }
+            unescape(content, out);
+            restore_escaped_bytes(out);
         }
         [b'[', items @ .., b']'] if items.trim_ascii_start().first().is_some_and(u8::is_ascii_digit) => {
             let byte = |item: &[u8]| str::from_utf8(item.trim_ascii()).ok()?.parse::<u8>().ok();

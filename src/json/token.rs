@@ -10,6 +10,8 @@ pub const NON_ASCII: u8 = 2;
 pub const FLOAT: u8 = 4;
 /// A float with a point and no exponent.
 pub const DECIMAL: u8 = 8;
+/// A string with a `\u`.
+pub const CODE_POINTS: u8 = 16;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Kind {
@@ -105,7 +107,7 @@ impl<'a> Token<'a> {
             return self.content();
         }
         scratch.clear();
-        text::unescape(self.content(), scratch);
+        self.append_to(scratch);
         scratch
     }
 

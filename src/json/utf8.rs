@@ -5,6 +5,9 @@ use std::hint::select_unpredictable;
 use wide::bytemuck::cast;
 use wide::{i8x16, u8x16};
 
+#[cfg(target_arch = "x86_64")]
+use super::vectors::Width;
+
 /// How many characters `text` has, and its highest byte.
 #[inline]
 pub fn measure(text: &[u8]) -> (usize, u8) {
@@ -30,7 +33,7 @@ pub fn measure(text: &[u8]) -> (usize, u8) {
 /// `out` must have room for as many as `measure` counts.
 pub unsafe fn decode<T>(text: &[u8], out: *mut T, unit: impl Fn(u32) -> T) {
     #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("popcnt") {
+    if let Width::Avx2(_) = Width::chosen() {
         #[target_feature(enable = "avx2,popcnt")]
         unsafe fn with_wide_vectors<T>(text: &[u8], out: *mut T, unit: impl Fn(u32) -> T) {
             // `wide` picks its instructions when it is compiled, and the oldest x86-64 has no shuffle.

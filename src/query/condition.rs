@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use hashbrown::HashSet;
 use memchr::memmem::Finder;
 
-use crate::json::{FLOAT, Kind, Token, items};
+use crate::json::{CODE_POINTS, FLOAT, Kind, Token, items};
 use crate::time::{self, Iso};
 
 #[derive(Clone)]
@@ -135,6 +135,11 @@ impl Test {
             (Self::In(values), _) => values.has(token, scratch),
             (Self::Contains(values, _), Kind::Array) => items(token).any(|item| values.has(item, scratch)),
             (Self::Contains(_, finders), Kind::String) => {
+                // Without a `\u`, a text that JSON need not escape can only stand in the string as it is.
+                let is_absent = |finder: &Finder| finder.find(token.content()).is_none() && is_plain(finder.needle());
+                if token.flags() & CODE_POINTS == 0 && finders.iter().all(is_absent) {
+                    return false;
+                }
                 let text = token.decoded(scratch);
                 finders.iter().any(|finder| finder.find(text).is_some())
             }
@@ -157,4 +162,8 @@ impl Test {
             }
         }
     }
+}
+
+fn is_plain(text: &[u8]) -> bool {
+    !text.iter().any(|byte| matches!(byte, b'"' | b'\\' | b'/' | ..b' '))
 }

@@ -27,6 +27,7 @@ LOG_LINE = re.compile(
 UNWRAP = "unwrap=True, or --unwrap, takes that off"
 _TABLES_READ_IT = "read_ndjson and `streamfold filter` read it as it is"
 _PREFIXED = re.compile(rb"""[^{}"']*\{(?:"|\s*\})|\S+ std(?:out|err) P """)
+_WORDS = re.compile(rb"[ \t]*[A-Za-z][^{}\x80-\xff]*")
 _NEXT_OBJECT = re.compile(r"[\s,]*\{")
 _LOOKALIKES = {
     "“": "Its quotes are typographic ones, as a word processor makes them",
@@ -44,25 +45,28 @@ def record_error(
     kind: str, detail: str, record: bytes, line: int | None, offset: int, path: str | None
 ) -> StreamfoldError:
     """The error for a fault. An engine calls a record only `unreadable`, or `unreadable_end` if it has no line end."""
+    looks = None
     if kind in ("unreadable", "unreadable_end"):
         is_last = kind == "unreadable_end"
         text = record if _json.encoding_of(record) else _json.without_marks(record)
         kind, detail = _json.explain(text)
-        if kind in ("invalid_json", "invalid_utf8") and (looks := _what_it_looks_like(text, line)):
-            kind, detail = "invalid_json", looks
-        elif is_last and kind in ("invalid_json", "invalid_utf8"):
-            kind = "torn_record"
+        if kind in ("invalid_json", "invalid_utf8"):
+            looks = _what_it_looks_like(text, line, is_last)
+            kind = "invalid_json" if looks else "torn_record" if is_last else kind
     error = error_for(kind, detail, line, offset)
+    if looks:
+        error.args = (f"A record is not valid JSON. {looks}.",)
     error.path, error.record = path, record
     return error
 
 
-def _what_it_looks_like(record: bytes, line: int | None) -> str | None:
+def _what_it_looks_like(record: bytes, line: int | None, is_last: bool) -> str | None:
     if opens_document(record, line):
         return f"The input is JSON that spans lines, not one value a line. {_TABLES_READ_IT}; `jq -c .` rewrites it"
-    if LOG_LINE.match(record):
-        is_wrapped = _PREFIXED.match(record)
-        return f"It has a logger's prefix; {UNWRAP}" if is_wrapped else "It is a line of a program's plain text"
+    if LOG_LINE.match(record) and _PREFIXED.match(record):
+        return f"It has a logger's prefix; {UNWRAP}"
+    if LOG_LINE.match(record) or (_WORDS.fullmatch(record) and not is_last):
+        return "It is plain text; in Python, on_error lets reading go on past such lines"
     text = record.decode(errors="replace").strip()
     try:
         end = json.JSONDecoder().raw_decode(text)[1]
@@ -73,5 +77,6 @@ def _what_it_looks_like(record: bytes, line: int | None) -> str | None:
     if text.startswith("}\r{", end - 1):
         return f"Its lines end in CR alone, where NDJSON needs LF or CRLF. {_TABLES_READ_IT}"
     if text.startswith("{") and (text[end:] == "," or _NEXT_OBJECT.match(text, end)):
-        return f"Objects stand in a row, not one a line. {_TABLES_READ_IT}"
+        advice = _TABLES_READ_IT if line == 1 else "A file without a last line end may have been joined to another"
+        return f"Objects stand in a row, not one a line. {advice}"
     return None

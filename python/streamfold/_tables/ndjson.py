@@ -207,5 +207,9 @@ class RecordTable(_RecordTable):
         return sum(map(len, self._held))
 
     def __repr__(self) -> str:
-        megabytes = sum(batch.nbytes for batch in self._held) / 1e6
-        return f"RecordTable({len(self):,} rows, {megabytes:,.1f} MB, {self._described()})"
+        size = sum(batch.nbytes for batch in self._held)
+        shown = f"{size / 1e6:,.1f} MB" if size >= 100_000 else f"{size:,} bytes"
+        return f"RecordTable({len(self):,} row{'s' * (len(self) != 1)}, {shown}, {self._described()})"
+
+    def __reduce__(self) -> Any:
+        raise TypeError("a table in memory cannot be pickled; use scan_ndjson, or pickle pyarrow.table(table)")

@@ -58,9 +58,9 @@ class Request:
             self.where.fields.extend(self._required_paths())
 
     @classmethod
-    def of_nothing(cls) -> Request:
+    def of_nothing(cls, unwrap: bool) -> Request:
         """It only has each line validated, as any JSON value."""
-        request = cls(["@path"])
+        request = cls(["@path"], unwrap=unwrap)
         request.columns, request.names, request.fields = [], [], []
         return request
 
@@ -85,7 +85,7 @@ class Request:
         own = (field for field in self.columns if isinstance(field, FieldPath) and field.names)
         tested = set(map(str, self._tested))
         paths = {path: "column" for path in own if str(path) not in self.declared}
-        return paths | {path: "key of types" for path in self.unlisted if str(path) not in tested}
+        return paths | {path: "typed path" for path in self.unlisted if str(path) not in tested}
 
     def first_unfound(self, found: list[bool], has_rows: bool) -> tuple[FieldPath, str] | None:
         """A path that must be misspelt, with its role, given what a reader's `found` says of all the input."""

@@ -8,10 +8,12 @@ from typing import BinaryIO
 
 from streamfold._errors import StreamfoldError
 from streamfold._files.find import Log
-from streamfold._noise.lines import opens_document
+from streamfold._noise.lines import UNWRAP, opens_document
 from streamfold._tables.passes import FILE_FAULTS
 from streamfold.cli.files import written_whole
 from streamfold.cli.terminal import counted, one_line, tell
+
+_MAX_WRAPPED_LINES = 20
 
 
 def describe(error: StreamfoldError) -> str:
@@ -22,11 +24,16 @@ class BadLines:
     """An `on_error` that lists each error on standard error."""
 
     def __init__(self, rejects: BinaryIO | None = None) -> None:
-        self._rejects, self.line_count, self._file_count = rejects, 0, 0
+        self._rejects, self.line_count, self.file_count = rejects, 0, 0
+        self._wrapped_count = 0
 
     def __call__(self, error: StreamfoldError) -> None:
         if opens_document(error.record, error.line):
             raise ValueError(f"{error.path}: it begins as indented JSON, but its first record is no valid object")
+        self._wrapped_count += UNWRAP in error.args[0]
+        # Every line so far, from the first on: listing millions more would help nobody.
+        if self._wrapped_count >= _MAX_WRAPPED_LINES and error.line == self.line_count + 1:
+            raise ValueError(f"the lines of {error.path} have a logger's prefix; {UNWRAP}")
         self.count(error)
         tell(describe(error))
         if self._rejects:
@@ -35,13 +42,13 @@ class BadLines:
             self._rejects.write(json.dumps(reject).encode() + b"\n")
 
     def count(self, error: StreamfoldError) -> None:
-        self._file_count += error.kind in FILE_FAULTS
+        self.file_count += error.kind in FILE_FAULTS
         self.line_count += error.kind not in FILE_FAULTS
 
-    def summary(self, of_lines: str = " left out") -> str:
+    def summary(self) -> str:
         """Empty if all was well."""
-        lines = [counted(self.line_count, "bad line") + of_lines] * bool(self.line_count)
-        return ", ".join(lines + [f"{counted(self._file_count, 'file')} not read to the end"] * bool(self._file_count))
+        lines = [counted(self.line_count, "bad line") + " left out"] * bool(self.line_count)
+        return ", ".join(lines + [f"{counted(self.file_count, 'file')} not read to the end"] * bool(self.file_count))
 
     def exit_status(self) -> int:
         if summary := self.summary():

@@ -21,6 +21,7 @@ from streamfold._tables.passes import Advance, Pass
 from streamfold._tables.request import Request
 from streamfold.cli.bad_lines import BadLines, describe
 from streamfold.cli.files import add_path_arguments, logs_in, progress
+from streamfold.cli.question import add_unwrap_argument
 from streamfold.cli.terminal import counted, tell
 
 _TELLING_LINE = re.compile(rb"^(?:(?P<field>(?:data|event|id|retry):)|[{\[])", re.MULTILINE)
@@ -29,6 +30,7 @@ _MAX_LOOKAHEAD = 16 * 1024
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_path_arguments(parser)
+    add_unwrap_argument(parser)
 
 
 class _NotLinesError(Exception):
@@ -44,19 +46,21 @@ def run(arguments: Namespace) -> int:
         if opens_document(error.record, error.line):
             raise _NotLinesError
 
-    validation = Pass(streamfold._loaded, Request.of_nothing(), None, report)
+    validation = Pass(streamfold._loaded, Request.of_nothing(arguments.unwrap), None, report)
     try:
         with progress(logs) as advance:
             for file in chain(*logs):
                 with suppress(_NotLinesError):
-                    if _holds_events(file):
+                    if not arguments.unwrap and _holds_events(file):
                         _check_events(file.label, file.chunks(), report, advance)
                     else:
                         deque(validation.over([[file]], threads, advance), 0)
         sys.stdout.flush()
     except BrokenPipeError:
         return 1
-    tell(f"{bad.summary('') or 'No bad line'} in {counted(sum(map(len, logs)), 'file')}")
+    lines = counted(bad.line_count, "bad line") if bad.line_count else "No bad line"
+    unread = f", {bad.file_count:,} of which could not be read to the end" if bad.file_count else ""
+    tell(f"{lines} in {counted(sum(map(len, logs)), 'file')}{unread}")
     return int(bool(bad.summary()))
 
 

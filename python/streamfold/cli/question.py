@@ -2,7 +2,7 @@
 
 import json
 import re
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace, _ActionsContainer
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -27,10 +27,13 @@ def add_question_arguments(parser: ArgumentParser, title: str = "choosing record
     group.add_argument(
         "--types", type=_types, metavar="FILE", help="a JSON file of types, as `schema --json` prints them"
     )
-    group.add_argument(
-        "--unwrap", action="store_true", help="take off loggers' prefixes, and Docker's, CRI's and journald's wrappers"
-    )
+    add_unwrap_argument(group)
     group.add_argument("--rejects", metavar="FILE", help="also write each bad line there, as a JSON object")
+
+
+def add_unwrap_argument(options: _ActionsContainer) -> None:
+    meaning = "take off loggers' prefixes, and Docker's, CRI's and journald's wrappers"
+    options.add_argument("--unwrap", action="store_true", help=meaning)
 
 
 def has_question(arguments: Namespace) -> bool:

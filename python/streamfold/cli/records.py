@@ -1,12 +1,15 @@
 """Writes plain records as JSONL or CSV, each with its own values."""
 
-import json
+import csv
+import io
 import sys
 from argparse import Namespace
 from collections import deque
+from itertools import chain, islice
 from typing import BinaryIO
 
 import streamfold
+from streamfold._csv import cell_of
 from streamfold._engine.query import RECORD
 from streamfold._fields import Field
 from streamfold._files.find import Log
@@ -17,8 +20,7 @@ from streamfold._tables.passes import Advance, Pass, ignore, survey_pass
 from streamfold._tables.request import Request
 from streamfold.cli.bad_lines import BadLines
 from streamfold.cli.question import columns_in, request_from
-from streamfold.cli.terminal import safe_json
-from streamfold.cli.writers import TEXT_WRITERS
+from streamfold.cli.terminal import as_json, safe_json
 
 
 def write_records(
@@ -26,32 +28,31 @@ def write_records(
 ) -> int:
     """Returns how many there were."""
     request, threads = request_from(arguments, columns_in(arguments.columns)), thread_count(arguments.threads)
-    names, header = (
-        [
-            b"" if name == "*" else json.dumps(name, ensure_ascii=False).encode(errors="backslashreplace")
-            for name in request.names
-        ],
-        [],
-    )
+    header, names = b"", [b"" if name == "*" else as_json(name).encode() for name in request.names]
     if form == "csv":
         if request.is_whole:
-            request, advance = _with_keys_listed(logs, arguments, request, halved := _halved(advance)), halved
-        header = [] if request.is_whole else request.names
-        names = [b"cell"] * len(header)
+            advance = _halved(advance)
+            request = _with_keys_listed(logs, arguments, request, advance)
+        # Records without any key make no table.
+        header, names = (b"", []) if request.is_whole else (_csv_header(request), [b'""'] * len(request.names))
     reading = Pass(streamfold._loaded, request, lambda reader: reader.write(form, names), bad)
+    results, is_live = run_to_end(reading, logs, threads, advance), any(log[0].is_live for log in logs)
     is_on_terminal = file is sys.stdout.buffer and sys.stdout.isatty()
-    is_live = any(log[0].is_live for log in logs)
-    for result in run_to_end(reading, logs, threads, advance):
-        if header and result.row_count:
-            TEXT_WRITERS[form](list(map(clean, header)), [], file)
-            header = []
-        if names:
-            file.write(safe_json(result.output.decode()).encode() if is_on_terminal else result.output)
-        if is_live:
+    # A misspelt path shows only at the end, by when a small input has thus put nothing on standard output.
+    for result in results if is_live else chain(list(islice(results, 2)), results):
+        if result.row_count and names:
+            file.writelines([header, safe_json(result.output.decode()).encode() if is_on_terminal else result.output])
             file.flush()
-    if header and not bad.line_count:
-        TEXT_WRITERS[form](list(map(clean, header)), [], file)
+            header = b""
+    file.write(b"" if bad.line_count else header)
     return reading.row_count
+
+
+def _csv_header(request: Request) -> bytes:
+    """Keys are text from the input, which `@line` and the like are not."""
+    names = (column if isinstance(column, str) else cell_of(clean(str(column))) for column in request.columns)
+    csv.writer(header := io.StringIO()).writerow(names)
+    return header.getvalue().encode()
 
 
 def _halved(advance: Advance) -> Advance:

@@ -52,20 +52,49 @@ pub fn from_str<'py>(py: Python<'py>, text: &str) -> Object<'py> {
     unsafe { if text.is_ascii() { from_ascii(py, text.as_bytes()) } else { from_utf8(py, text.as_bytes()) } }
 }
 
-/// `scratch` saves an allocation for each string with escapes.
+/// Saves an allocation for each string with escapes.
+#[derive(Default)]
+pub struct Scratch {
+    utf8: Vec<u8>,
+    utf16: Vec<u16>,
+}
+
 #[inline(always)]
-pub fn from_json<'py>(py: Python<'py>, token: Token, scratch: &mut Vec<u8>) -> Object<'py> {
-    let (content, flags) = (token.content(), token.flags());
+pub fn from_json<'py>(py: Python<'py>, token: Token, scratch: &mut Scratch) -> Object<'py> {
     // SAFETY: the scanner has validated the UTF-8 and set the flags; unescaping adds only whole characters.
     unsafe {
-        if flags & ESCAPED != 0 {
-            scratch.clear();
-            let has_code_points = text::unescape_telling_of_code_points(content, scratch);
-            if flags & NON_ASCII == 0 && !has_code_points { from_ascii(py, scratch) } else { from_utf8(py, scratch) }
-        } else if flags & NON_ASCII != 0 {
-            from_utf8(py, content)
-        } else {
-            from_ascii(py, content)
+        match token.flags() {
+            0 => from_ascii(py, token.content()),
+            ESCAPED => from_ascii(py, token.decoded(&mut scratch.utf8)),
+            flags if flags & NON_ASCII == 0 => from_code_points(py, token, &mut scratch.utf16),
+            _ => from_utf8(py, token.decoded(&mut scratch.utf8)),
+        }
+    }
+}
+
+/// A string that is ASCII but for its `\u`, which are Python's characters already, unless they are surrogates.
+#[inline(never)]
+fn from_code_points<'py>(py: Python<'py>, token: Token, units: &mut Vec<u16>) -> Object<'py> {
+    units.clear();
+    text::to_utf16(&token.onwards()[1..], token.content().len(), units);
+    let (bits, has_surrogate) =
+        units.iter().fold((0, 0), |(bits, any), unit| (bits | unit, any | u16::from(unit & 0xF800 == 0xD800)));
+    let points = || {
+        char::decode_utf16(units.iter().copied())
+            .map(|point| point.map_or_else(|lone| lone.unpaired_surrogate().into(), u32::from))
+    };
+    let length = if has_surrogate == 0 { units.len() } else { points().count() };
+    // SAFETY: each branch picks the unit that its widest character needs, and writes one for each character. The widest
+    // unit has the highest of `bits`, and only a pair of surrogates makes the string shorter.
+    unsafe {
+        match bits {
+            _ if length < units.len() => filled(py, length, 0x10FFFF, |out: *mut u32| {
+                points().enumerate().for_each(|(at, point)| out.add(at).write(point))
+            }),
+            ..0x100 => filled(py, length, u32::from(bits), |out: *mut u8| {
+                units.iter().enumerate().for_each(|(at, &unit)| out.add(at).write(unit as u8))
+            }),
+            _ => filled(py, length, 0xFFFF, |out: *mut u16| out.copy_from_nonoverlapping(units.as_ptr(), length)),
         }
     }
 }
@@ -98,7 +127,7 @@ impl Keys {
         let rest = &content[length.min(16)..];
         match self.slots.get(hash & self.slots.len().wrapping_sub(1)) {
             Some(Some(key)) if key.start == start && same(&key.rest, rest) => Ok(key.string.bind(py).clone()),
-            _ => self.learn(from_json(py, token, &mut Vec::new())?, hash, start, rest),
+            _ => self.learn(from_json(py, token, &mut Scratch::default())?, hash, start, rest),
         }
     }
 
