@@ -146,13 +146,11 @@ def test_the_engines_agree_on_damaged_records(steps, wrap):
 
 
 def answers(rng, sizes):
-    """The lines of three streams, and their texts."""
-    texts = ["".join(rng.choices("abc de", k=rng.choice(sizes))) for _ in range(3)]
-    events = (
-        event
-        for name, text in zip("xyz", texts, strict=True)
-        for event in (chat(text, name=name, role="assistant"), chat(finish="stop", name=name), b"[DONE]")
-    )
+    """The lines of three streams, and their texts. Their counts give away a lost start."""
+    texts, events = ["".join(rng.choices("abc de", k=rng.choice(sizes))) for _ in range(3)], []
+    for name, text in zip("xyz", texts, strict=True):
+        last = json.loads(chat(finish="stop", name=name)) | {"usage": {"completion_tokens": len(text) // 2}}
+        events += [chat(text, name=name, role="assistant"), json.dumps(last).encode(), b"[DONE]"]
     return [line for event in events for line in (b"data: " + event, b"")], texts
 
 
@@ -170,10 +168,12 @@ def test_responses_come_whole(sf, log, tmp_path, wrap, seed):
 
 
 def with_a_loss(lines, rng):
-    """Damage that leaves a trace: a line that is torn, or the loss of the log's start or end."""
+    """Damage that leaves a trace: a line that is torn or turned to NULs, or the loss of the log's start or end."""
     at = rng.choices(range(len(lines)), [len(line) for line in lines])[0]
     before, torn, after = b"".join(lines[:at]), lines[at][: rng.randrange(1, len(lines[at]) - 1)], lines[at + 1 :]
-    return rng.choice([before + torn, b"".join(after), before + b"\0" * 9 + b"\n" + b"".join(after)])
+    # Where a line is JSON, a tear inside the log shows too.
+    middle = torn if torn.startswith(b"{") and rng.random() < 0.7 else bytes(9)
+    return rng.choice([before + torn, b"".join(after), before + middle + b"\n" + b"".join(after)])
 
 
 @WRAPPERS
@@ -181,7 +181,7 @@ def test_a_damaged_response_is_never_complete_with_a_wrong_text(wrap):
     statuses = []
     for seed in range(30):
         rng = random.Random(seed)
-        stream, texts = answers(rng, [5, 300] if wrap in IN_PIECES else [5, 17_000])
+        stream, texts = answers(rng, [60, 300] if wrap in IN_PIECES else [60, 17_000])
         lines = written(rng, wrap, stream, b"WARNING: slow", size=110)[0]
         for data in (lossy := with_a_loss(lines, rng), damaged(b"".join(lines), rng)):
             found = list(streamfold.reference.iter_responses(data))
@@ -192,3 +192,9 @@ def test_a_damaged_response_is_never_complete_with_a_wrong_text(wrap):
                 assert {each.text for each in [*found, one] if each.status == "complete"} <= set(texts), seed
                 statuses += [each.status for each in found]
     assert 20 < statuses.count("complete") < len(statuses) - 10
+
+
+@pytest.mark.xfail(strict=True, reason="without counts, a start that may be lost is only a warning, even after damage")
+def test_a_response_whose_start_was_destroyed_is_not_complete(sf):
+    lines = [bytes(9) + b"\n", *cri(b"data: " + chat(finish="stop"), 1), *cri(b"", 2), *cri(b"data: [DONE]", 3)]
+    assert "complete" not in [response.status for response in sf.iter_responses(b"".join(lines))]
