@@ -176,6 +176,14 @@ def test_an_empty_input_gives_an_empty_table(run_on, log, name):
     assert (status, "Wrote 0 records" in errors, os.path.exists(name)) == (0, True, True)
 
 
+@pytest.mark.parametrize(("data", "status"), [(b'[{"0":1,"a":2},{"0":3}]', 0), (b'{"0":1,"a":2}\n[5]\n{"0":3}\n', 1)])
+def test_a_key_of_digits_is_no_index_in_csv(run_on, log, data, status):
+    assert run_on("convert", "--records", log(data), "-o", "-", "--format", "csv")[:2] == (
+        status,
+        "0,a\r\n1,2\r\n3,\r\n",
+    )
+
+
 def test_a_reader_that_leaves_is_no_failure(log):
     log(LINES[0].encode() * 20_000)
     with subprocess.Popen([*COMMAND, "convert", "--records", "log", "-o", "-"], stdout=-1, stderr=-1) as child:

@@ -97,7 +97,7 @@ def test_a_table_in_memory_needs_its_file_no_more(sf, log):
     path.unlink()
     assert rows(table) == rows(table) == [{"a": 1, "b": ["x"]}, {"a": 2, "b": None}]
     assert (len(table), table.types) == (2, {"a": "int", "b": ["string"]})
-    assert all(part in repr(table) for part in ("2 rows", "MB", "'a': int"))
+    assert all(part in repr(table) for part in ("2 rows", " bytes", "'a': int"))
 
 
 def test_a_table_in_memory_raises_at_the_call(sf, log):

@@ -167,6 +167,15 @@ def test_responses_come_whole(sf, log, tmp_path, wrap, seed):
     assert sorted((row["status"], row["text"]) for row in rows(sf.scan(tmp_path))) == sorted(expected)
 
 
+@pytest.mark.parametrize("wrap", IN_PIECES)
+def test_a_line_that_ends_late_keeps_its_time(sf, wrap):
+    bodies = [json.dumps(MESSAGE | {"id": f"m{number}"}).encode() for number in range(5)]
+    first, *rest = wrap(bodies[0], 0, size=50)
+    between = [line for number in range(1, 5) for line in wrap(bodies[number], number, "stderr")]
+    found = {each.id: each.started_at for each in sf.iter_responses(b"".join([first, *between, *rest]))}
+    assert found == {f"m{number}": time_of(number) for number in range(5)}
+
+
 def with_a_loss(lines, rng):
     """Damage that leaves a trace: a line that is torn or turned to NULs, or the loss of the log's start or end."""
     at = rng.choices(range(len(lines)), [len(line) for line in lines])[0]

@@ -62,7 +62,8 @@ class Labels:
         if len(self._list) >= max(self._prune_at, _MIN_LABELS_TO_PRUNE):
             del self._list[: max(self._count_up_to(min(self._open_offsets(), default=at.offset)) - 1, 0)]
             self._prune_at = 2 * len(self._list)
-        self._list.append(_Label(at, time_in(time), self.status, self._fields))
+        # A joined line has its first piece's place, which may lie before lines that ended sooner.
+        self._list.insert(self._count_up_to(at.offset), _Label(at, time_in(time), self.status, self._fields))
         self._has_changed = False
 
     def put_on(self, state: State) -> State:
