@@ -12,8 +12,7 @@ from statistics import geometric_mean
 
 # Each is read when its library is imported. Few laptops have AVX-512, so it is left unused where that can be asked.
 os.environ["POLARS_MAX_THREADS"] = "1"
-os.environ.setdefault("STREAMFOLD_VECTORS", "avx2")
-if platform.machine() in ("x86_64", "AMD64") and os.environ["STREAMFOLD_VECTORS"] != "avx512":
+if platform.machine() in ("x86_64", "AMD64"):
     os.environ |= {"SIMDJSON_FORCE_IMPLEMENTATION": "haswell", "ARROW_USER_SIMD_LEVEL": "AVX2"}
 
 import streamfold

@@ -209,7 +209,7 @@ impl Sinks {
             let fits = declared.add(json, nodes, &mut steps.declared).is_some();
             declared.drop_row();
             if !fits {
-                return unfit_in(declared, json, &self.paths);
+                return unfit_in(declared, json, &self.paths).expect("it did not fit");
             }
         }
         if let Some(survey) = self.survey.as_mut().filter(|_| self.is_surveying) {
@@ -227,7 +227,10 @@ impl Sinks {
                 } else {
                     rows.drop_row();
                     if !self.is_surveying {
-                        return unfit_in(rows, json, &self.paths);
+                        // A line that was bad left no trace in the inferred types, and so need not fit those either.
+                        let declared =
+                            self.declared.as_mut().and_then(|declared| unfit_in(declared, json, &self.paths));
+                        return declared.or_else(|| unfit_in(rows, json, &self.paths)).expect("it did not fit");
                     }
                     self.is_outgrown = true;
                 }
@@ -242,11 +245,11 @@ impl Sinks {
 }
 
 #[cold]
-fn unfit_in(rows: &mut Rows, json: &Json, paths: &[Path]) -> Outcome {
+fn unfit_in(rows: &mut Rows, json: &Json, paths: &[Path]) -> Option<Outcome> {
     let mut parsed = Parsed::default();
     let json = parsed.whole(json.source()).expect("the record has been validated");
     let nodes = Vec::from_iter(paths.iter().map(|path| path.find(&json, &mut |_, _| {})));
-    Outcome::Unfit(Box::new(rows.find_unfit(&json, &nodes)))
+    rows.find_unfit(&json, &nodes).map(|unfit| Outcome::Unfit(Box::new(unfit)))
 }
 
 #[inline(never)]

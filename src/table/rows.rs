@@ -342,15 +342,15 @@ impl Rows {
         self.truncate(0..self.path_count, self.table.row_count);
     }
 
-    /// Which value does not fit, in a record that was parsed in full and that `add` has refused.
+    /// Which value does not fit, in a record that was parsed in full.
     #[cold]
-    pub fn find_unfit(&mut self, json: &Json, nodes: &[Option<NodeId>]) -> Unfit {
+    pub fn find_unfit(&mut self, json: &Json, nodes: &[Option<NodeId>]) -> Option<Unfit> {
         self.table.needs_trail = true;
-        let path = self.planner.plan_record(json, nodes, &mut self.table).err().unwrap_or(0);
+        let path = self.planner.plan_record(json, nodes, &mut self.table).err();
         let trail = self.planner.trail.drain(..).rev().collect();
         self.table.needs_trail = false;
         self.drop_row();
-        Unfit { path, trail }
+        Some(Unfit { path: path?, trail })
     }
 
     #[inline(always)]

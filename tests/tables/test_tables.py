@@ -112,6 +112,13 @@ def test_a_wide_object_is_a_map_only_if_it_is_sparse(sf, log):
     assert len(sf.scan_ndjson(log(*[{"b": {f"k{n}": n for n in range(101)}}] * 9)).types["b"]) == 101
 
 
+def test_many_wide_objects_together_are_about_as_large_as_their_input(log):
+    path = log(*({f"k{n}": {f"f{m}": 1 for m in range(150)}} for n in range(300)))
+    table = read(streamfold.read_ndjson(path))
+    assert table["k299"][299].as_py() == [(f"f{m}", 1) for m in range(150)]
+    assert table.nbytes < 10 * path.stat().st_size
+
+
 def test_too_many_paths_are_refused():
     records = ({f"a{n}": {f"b{m}": {f"c{k}": 0 for k in range(110)} for m in range(100)}} for n in range(100))
     data = b"".join(json.dumps(record).encode() + b"\n" for record in records)

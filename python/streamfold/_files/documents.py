@@ -22,11 +22,11 @@ def holds_documents(chunks: Iterator[bytes], limit: int) -> tuple[bool, Iterator
         read.append(chunk)
         start += chunk
         # Looking at twice as much each time keeps the time linear.
-        while judged < len(start) and (judged < _MAX_EAGER_BYTES or 2 * judged <= len(start)):
-            judged = min(len(start), max(2 * judged, _FIRST_LOOK_BYTES))
+        while judged < len(start) and (judged < _MAX_EAGER_BYTES or min(2 * judged, limit + 1) <= len(start)):
+            judged = min(len(start), max(2 * judged, _FIRST_LOOK_BYTES), limit + 1)
             if (verdict := _judge(start[:judged], is_all=judged > limit)) is not None:
                 return verdict, chain(read, chunks)
-    return bool(_judge(start, is_all=True)), iter(read)
+    return bool(_judge(start[: limit + 1], is_all=True)), iter(read)
 
 
 def _judge(start: bytearray, is_all: bool) -> bool | None:

@@ -65,6 +65,10 @@ def _what_it_looks_like(record: bytes, line: int | None, is_last: bool) -> str |
         return f"The input is JSON that spans lines, not one value a line. {_TABLES_READ_IT}; `jq -c .` rewrites it"
     if LOG_LINE.match(record) and _PREFIXED.match(record):
         return f"It has a logger's prefix; {UNWRAP}"
+    if record.lstrip().startswith(b"```"):
+        return "It is a Markdown fence, which was copied with the records"
+    if record.lstrip().startswith((b"#", b"//")):
+        return "It is a comment, which JSON does not have"
     if LOG_LINE.match(record) or (_WORDS.fullmatch(record) and not is_last):
         return "It is plain text; in Python, on_error lets reading go on past such lines"
     text = record.decode(errors="replace").strip()

@@ -6,10 +6,10 @@ from operator import index
 
 from streamfold._engine.decoder import MAX_RECORD_BYTES, limits
 from streamfold._engine.query import PROVENANCE, RECORD, Subject
-from streamfold._engine.tables import Column, Survey
+from streamfold._engine.tables import Column, Shape, Survey
 from streamfold._fields import Field, FieldPath, path_of
 from streamfold._query import Where, filter_for, required_fields, subjects_of
-from streamfold._tables.inference import Inference, keys_of_records
+from streamfold._tables.inference import columns_for, keys_of_records
 from streamfold._tables.types import Types, column_for, named
 
 IGNORED = Column("", "", "ignored")
@@ -114,23 +114,31 @@ class Request:
         return places
 
     def schema(self, surveys: list[Survey]) -> Schema:
-        rows, inference = sum(survey[1] for survey in surveys), Inference(sum(survey[2] for survey in surveys))
-        columns = self.declared_columns()
-        for place, (field, name) in enumerate(zip(self.columns, self.names, strict=True)):
-            if field != RECORD and name not in self.declared:
-                columns[place] = inference.column(name, [survey[0][place] for survey in surveys], rows)
-        if not self.is_whole:
+        def place_of(field: int) -> list[Shape]:
+            return [survey[0][field] for survey in surveys]
+
+        star = self.columns.index(RECORD) if self.is_whole else None
+        keys = {} if star is None else keys_of_records(place_of(star))
+        listed, unlisted = _keys_among(self.columns), _keys_among(self.unlisted)
+        untyped = [field for field, name in enumerate(self.names) if field != star and name not in self.declared]
+        places = [(self.names[field], place_of(field)) for field in untyped]
+        places += [(key, place) for key, place in keys.items() if key not in listed and key not in unlisted]
+        inferred = iter(columns_for(places, sum(each[1] for each in surveys), sum(each[2] for each in surveys)))
+        columns, fields = self.declared_columns(), []
+        for field in untyped:
+            columns[field] = next(inferred)
+        if star is None:
             return named(columns)
-        star, listed, unlisted = self.columns.index(RECORD), _keys_among(self.columns), _keys_among(self.unlisted)
-        fields = []
-        for key, shapes in keys_of_records([survey[0][star] for survey in surveys]).items():
-            if key in listed:
-                fields.append(IGNORED._replace(key=key))
-            elif key in unlisted:
-                fields.append(self.declared[key])
+        for key in keys:
+            fields.append(
+                IGNORED._replace(key=key)
+                if key in listed
+                else self.declared[key]
+                if key in unlisted
+                else next(inferred)
+            )
+            if key in unlisted:
                 columns[self.fields.index(unlisted[key])] = IGNORED
-            else:
-                fields.append(inference.column(key, shapes, rows))
         # The columns that were asked for keep their names.
         others = iter(named([*columns[:star], *columns[star + 1 :], *fields]))
         before, after = list(islice(others, star)), list(islice(others, len(columns) - star - 1))

@@ -23,7 +23,6 @@ from streamfold.cli.terminal import as_json, counted, one_line
 
 _FIELDS_SHOWN = 12
 """Of an object below the top, on a terminal."""
-_MAX_PATH_WIDTH = 52
 
 
 class _Row(NamedTuple):
@@ -87,7 +86,7 @@ class _Lister(NamedTuple):
                     f"{path}.{key}", fields[key], children.get(key) if kind == "struct" else None, is_repeated
                 )
             if len(shown) < len(fields):
-                yield _Row(f"{path}.…", example=f"{len(fields) - len(shown):,} rarer keys, which --all lists")
+                yield _Row(f"{path}.… {len(fields) - len(shown):,} rarer keys: see --all")
 
 
 _NESTED = ("list", "map", "struct", "subset", "object")
@@ -118,8 +117,12 @@ def _print(rows: list[_Row], record_count: int) -> None:
         figures = (f"{row.value_count:,}", share) if row.kind else ("", "")
         lines.append((one_line(row.path), row.kind, *figures, one_line(row.example)))
     widths = [max(cell_len(line[cell]) for line in lines) for cell in range(4)]
-    widths[0] = min(widths[0], _MAX_PATH_WIDTH)
+    if is_styled:
+        widths[0] = min(widths[0], max(shutil.get_terminal_size().columns // 2, 24))
     for number, (path, kind, count, share, example) in enumerate(lines):
+        # The rows above show how a long path begins.
+        while cell_len(path) > widths[0] and (rest := path.removeprefix("…").partition(".")[2]):
+            path = "…" + rest
         padded = path + " " * (widths[0] - cell_len(path))
         start = f"{padded}  {kind:{widths[1]}}  {count:>{widths[2]}} {share:>{widths[3]}}  "
         if is_styled and cell_len(example) > (room := max(shutil.get_terminal_size().columns - cell_len(start), 12)):
