@@ -92,6 +92,7 @@ SHOWN_BY_A_TEST = {
     "too_many_choices": "support/hostile.py::many_choices",
     "too_many_columns": "tables/test_tables.py::test_too_many_columns_are_refused",
     "too_many_paths": "tables/test_tables.py::test_too_many_paths_are_refused",
+    "too_sparse": "tables/test_tables.py::test_a_table_of_nearly_all_nulls_is_not_held_in_memory",
     "file_changed": "files/test_files.py::test_a_replaced_file_never_gives_anothers_rows",
     "nul_gap": "files/test_files.py::test_a_record_after_a_gap_of_nuls_is_kept",
     "damaged_document": "framing/test_documents.py::test_reading_goes_on_after_damage",

@@ -38,6 +38,10 @@ _ERRORS: dict[type[StreamfoldError], dict[str, str]] = {
             "The records have more than 1,000,000 distinct paths, which is the limit. "
             "Choose some with columns, or declare the objects whose keys are data as maps."
         ),
+        "too_sparse": (
+            "In memory, the table would be nearly all nulls, and over 100 times the size of its records, which is the "
+            "limit. Choose some columns, or use scan_ndjson."
+        ),
         "too_many_choices": "The response has more than 1,024 choices, which is the limit. Ask for fewer.",
     },
     MalformedError: {

@@ -84,11 +84,17 @@ impl Labels {
     pub fn mark(&mut self, log: &Log, at: Position, time: &[u8]) {
         if self.list.len() >= self.prune_at.max(MIN_LABELS_TO_PRUNE) {
             let oldest = log.earliest_offset().unwrap_or(at.offset);
-            self.list.drain(..self.list.partition_point(|label| label.at.offset <= oldest).saturating_sub(1));
+            self.list.drain(..self.count_up_to(oldest).saturating_sub(1));
             self.prune_at = 2 * self.list.len();
         }
-        self.list.push_back(Label { at, time: time_in(time), status: self.status, fields: self.fields.clone() });
+        // A joined line has its first piece's place, which may lie before lines that ended sooner.
+        let label = Label { at, time: time_in(time), status: self.status, fields: self.fields.clone() };
+        self.list.insert(self.count_up_to(at.offset), label);
         self.has_changed = false;
+    }
+
+    fn count_up_to(&self, offset: u64) -> usize {
+        self.list.partition_point(|label| label.at.offset <= offset)
     }
 
     pub fn put_on(&mut self, fold: &mut Fold) {
@@ -96,8 +102,7 @@ impl Labels {
             return;
         }
         let at = fold.position().unwrap_or(Position::START);
-        let label = self.list.partition_point(|label| label.at.offset <= at.offset).checked_sub(1);
-        let label = label.map(|index| &self.list[index]);
+        let label = self.count_up_to(at.offset).checked_sub(1).map(|index| &self.list[index]);
         // A key's later lines may say what its first did not.
         let has_key = self.key.is_some();
         let status = label.and_then(|label| label.status).or(self.status.filter(|_| has_key));

@@ -119,6 +119,17 @@ def test_many_wide_objects_together_are_about_as_large_as_their_input(log):
     assert table.nbytes < 10 * path.stat().st_size
 
 
+@pytest.mark.parametrize("are_keys_first", [True, False])
+def test_a_table_of_nearly_all_nulls_is_not_held_in_memory(monkeypatch, are_keys_first):
+    monkeypatch.setattr("streamfold._tables.ndjson._FEW_CELLS", 1000)
+    parts = [b"".join(b'{"k%d":1}\n' % n for n in range(2000)), b'{"k0":1}\n' * 100_000]
+    data = b"".join(parts if are_keys_first else parts[::-1])
+    with pytest.raises(streamfold.LimitError, match="scan_ndjson") as caught:
+        streamfold.read_ndjson(data)
+    assert caught.value.kind == "too_sparse"
+    assert len(streamfold.read_ndjson(data, columns=["k0", "k1999"])) == 102_000
+
+
 def test_too_many_paths_are_refused():
     records = ({f"a{n}": {f"b{m}": {f"c{k}": 0 for k in range(110)} for m in range(100)}} for n in range(100))
     data = b"".join(json.dumps(record).encode() + b"\n" for record in records)

@@ -8,7 +8,7 @@ from typing import Any
 
 from streamfold._engine import Engine
 from streamfold._engine.records import OnError
-from streamfold._engine.tables import TableReader
+from streamfold._engine.tables import Survey, TableReader
 from streamfold._errors import StreamfoldError
 from streamfold._files.file import Pipe
 from streamfold._files.find import Log
@@ -19,11 +19,16 @@ from streamfold._tables.inference import Place, fields_at
 from streamfold._tables.passes import Advance, Job, JobResult, Pass, filling_pass, ignore, survey_pass
 from streamfold._tables.request import Request, Schema
 from streamfold._tables.table import Table
-from streamfold._tables.types import MAX_NESTING, Type, only_adds_nulls, type_of
+from streamfold._tables.types import MAX_NESTING, Type, only_adds_nulls, type_of, width_of
 
 _FIRST_STEP_BYTES = 256 * 1024
 """The first job is parsed twice, since it has no types to guess from."""
 _SAMPLE_ROWS = 1000
+_FEW_CELLS = 2**27
+_MAX_CELLS_A_BYTE = 12.5
+"""A cell takes eight bytes, null or not, so 10 MB of records with 9,000 sparse keys would take 50 GB."""
+_BATCHES_A_CHECK = 4
+"""A job that fills fewer than this cannot be too sparse."""
 
 
 def keep_pipes(logs: list[Log]) -> None:
@@ -120,6 +125,12 @@ class RecordScan(_RecordTable):
         return f"RecordScan(files={sum(map(len, self._logs))}, {content})"
 
 
+def _refuse_if_too_sparse(schema: Schema, surveys: list[Survey]) -> None:
+    rows, size = sum(survey[1] for survey in surveys), sum(survey[2] for survey in surveys)
+    if rows * width_of(schema) > max(_FEW_CELLS, _MAX_CELLS_A_BYTE * size):
+        raise error_for("too_sparse", "")
+
+
 class _GuessingPass(Pass):
     """Surveys and fills each job at once, with the types that its reader has met so far.
 
@@ -133,10 +144,15 @@ class _GuessingPass(Pass):
     def read(
         self, reader: TableReader, job: Job, surveys: bool, max_rows: int | None
     ) -> Iterator[tuple[JobResult, bool]]:
-        results = [result for result, _ in super().read(reader, job, True, max_rows)]
+        results: list[JobResult] = []
+        for result, _ in super().read(reader, job, True, max_rows):
+            results.append(result)
+            if len(results) % _BATCHES_A_CHECK == 0:
+                _refuse_if_too_sparse(self._guesses.get(id(reader), []), [reader.shapes()])
         has_failed = any(fault.kind == "too_many_paths" or not self._on_error for _, fault in results[-1].faults)
         if not has_failed and any(result.row_count and result.output is None for result in results):
-            self._guesses[id(reader)] = guess = self.request.schema([reader.shapes()])
+            self._guesses[id(reader)] = guess = self.request.schema(surveys_so_far := [reader.shapes()])
+            _refuse_if_too_sparse(guess, surveys_so_far)
             reader.build(guess)
             results = [result._replace(output=None) for result in results]
             # The rows come first, since the count of a limit ends the reading.
@@ -173,7 +189,8 @@ class RecordTable(_RecordTable):
                 [result._replace(faults=[])] if result.output is not None and len(result.output) else []
             )
         check_paths(engine, request, logs, reading.found(), reading.row_count > 0)
-        self._columns = schema = request.schema(reading.surveys())
+        self._columns = schema = request.schema(surveys := reading.surveys())
+        _refuse_if_too_sparse(schema, surveys)
         wide, model = request.top_columns(schema), self._model()
         guesses = {id(results[0].guess): results[0].guess or [] for results in by_job.values() if results}
         too_narrow = {key for key, guess in guesses.items() if not only_adds_nulls(request.top_columns(guess), wide)}

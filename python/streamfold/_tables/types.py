@@ -63,6 +63,11 @@ def type_of(column: Column) -> Type:
     return column.kind
 
 
+def width_of(columns: Sequence[Column]) -> int:
+    """How many cells each row takes, the items of its lists and maps aside."""
+    return sum(1 + (0 if column.kind in ("list", "map") else width_of(column.children)) for column in columns)
+
+
 def named(columns: Iterable[Column]) -> list[Column]:
     """Arrow's names hold no NUL and no lone surrogate. Names that become equal without them are told apart."""
     names, result = set[str](), []
