@@ -18,7 +18,7 @@ if platform.machine() in ("x86_64", "AMD64"):
 import streamfold
 import streamfold.reference
 from benchmarks import chart, file_jobs, generated, real, records, sdks, wrapped
-from benchmarks.timing import Result, measure
+from benchmarks.timing import Result, measure, use_cores
 
 _PEERS = "fastsimdjson ssrjson orjson msgspec jiter httpx-sse openai polars duckdb pyarrow chdb"
 
@@ -42,6 +42,9 @@ def main() -> None:
         for name, make in module.jobs(size, options.seed, options.real):
             if any(word in name for word in words):
                 result = measure(make(), streamfold, streamfold.reference if options.reference else None)
+                if result is None:
+                    _row(name, "", "none can do it", "", "")
+                    continue
                 times = result.seconds, result.peers[result.best_peer], result.reference_seconds
                 ours, peer, reference = (_speed(result.size, seconds) for seconds in times)
                 _row(name, ours, result.best_peer, peer, f"{result.ratio:.2f}", *[reference] * options.reference)
@@ -53,6 +56,7 @@ def main() -> None:
         speed = _speed(1, geometric_mean(result.seconds / result.size for result in results.values()))
         mean = geometric_mean(result.ratio for result in results.values())
         _row(job, str(len(results)), speed, f"**{mean:.2f}**", f"{worst.ratio:.2f}", source, worst.best_peer)
+    use_cores(None)
     others = {
         "Start-up": file_jobs.start_up,
         "Peak memory": partial(file_jobs.peak_memory, size * 10 // 3, options.seed),

@@ -115,9 +115,6 @@ def conversions(path: Path, output: Path) -> dict[str, Contender]:
         )
     elif form == "csv":
         peers["pyarrow"] = lambda: pyarrow.csv.write_csv(pyarrow.json.read_json(path, _ONE_THREAD), output)
-        # With a sampled schema, all of the others refuse a log whose keys come and go.
-        whole = f"copy (from read_ndjson('{path}', sample_size = -1)) to '{output}' ({duck})"
-        peers["DuckDB (no sample)"] = lambda: _DATABASE.sql(whole)
     return peers
 
 

@@ -1,6 +1,8 @@
 """Times contenders in turns, after checking that they agree."""
 
+import contextlib
 import gc
+import os
 import time
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -8,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 Contender = Callable[[], Any]
+_CORES = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
 _ROUNDS = 7
 _MAX_SECONDS = 1.0
 """A contender that has taken this long in all gets no further round."""
@@ -29,6 +32,7 @@ class Job:
     """The peers do only one part in so many of the work."""
     peers_may_fail: bool = False
     """A query engine that refuses a file, or gives another count of its rows, is left out."""
+    cores: int = 1
 
 
 class Result(NamedTuple):
@@ -56,7 +60,16 @@ def seconds_for(contender: Contender) -> float:
     return time.perf_counter() - start
 
 
-def measure(job: Job, engine: Any, reference: Any | None) -> Result:
+def use_cores(count: int | None) -> None:
+    """On Linux. polars and fastsimdjson take a second thread even when they are given one, or not asked."""
+    for thread in os.listdir("/proc/self/task") if _CORES else ():
+        with contextlib.suppress(ProcessLookupError):
+            os.sched_setaffinity(int(thread), _CORES[:count])
+
+
+def measure(job: Job, engine: Any, reference: Any | None) -> Result | None:
+    """`None` if no peer can do the job."""
+    use_cores(job.cores)
     expected, peers = job.answer(job.ours(engine)), {}
     first_seconds: dict[str, float] = {}
     for name, peer in job.peers.items():
@@ -72,7 +85,7 @@ def measure(job: Job, engine: Any, reference: Any | None) -> Result:
         elif not job.peers_may_fail:
             raise SystemExit(f"{name} gives another answer than streamfold")
     if not peers:
-        raise SystemExit("no peer gives the answer that streamfold does")
+        return None
     del expected
     peers = {
         name: peer for name, peer in peers.items() if first_seconds[name] < _HOPELESS * min(first_seconds.values())

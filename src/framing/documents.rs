@@ -1,7 +1,7 @@
 //! JSON that is not one record a line: lists of objects, indented objects, and objects in a row. It gives frames.
 
 use super::{BOM, End, Extent, Fault, Position, frames, head};
-use crate::json::{Kind, Parser, Validator, text};
+use crate::json::{Kind, Parser, Validator, append_without_spaces};
 
 /// An item of a list that is no container is only a bad line, and is not waited for beyond this.
 const MAX_SCALAR_BYTES: usize = 64 * 1024;
@@ -81,7 +81,7 @@ impl Documents {
         let mut parser = Parser::new(view, Validator, true);
         if let Some((length, ())) = (is_container || self.is_in_list).then(|| parser.value(0, 0)).flatten() {
             frames::append(out, self.at.into(), |out| match parser.is_multiline {
-                true => text::append_without_spaces(&view[..length], out),
+                true => _ = append_without_spaces(view, length, out),
                 false => out.extend_from_slice(&view[..length]),
             });
             self.extent = None;

@@ -3,9 +3,10 @@
 
 use std::io::Write;
 
+use super::compact::append_without_spaces;
 use super::tape::{Json, NodeId, Parsed};
 use super::text;
-use super::token::{ESCAPED, FLOAT, Kind, Token};
+use super::token::{CODE_POINTS, ESCAPED, FLOAT, Kind, Token};
 
 /// What is still to be written. A list of these takes the place of recursion, for which a stack may be too small.
 enum Pending {
@@ -42,23 +43,61 @@ impl Dumper {
         }
     }
 
+    /// As `dump`. What has been learnt of the record spares a second parse.
+    #[inline]
+    pub fn dump_node(&mut self, json: &Json, id: NodeId, out: &mut Vec<u8>) {
+        let token = json.token(id);
+        if !token.kind.is_container() {
+            write_scalar(token, &mut self.text, out);
+        } else if !self.has_distinct_keys(json, id) || !append_if_normal(token, out) {
+            self.rewrite(token, out);
+        }
+    }
+
+    /// `false` if it is not quick to tell.
+    fn has_distinct_keys(&mut self, json: &Json, id: NodeId) -> bool {
+        if !json.from_layout {
+            return has_distinct_keys(json, id);
+        }
+        // No record with a repeated key becomes a layout.
+        json.fillings_in(id).all(|token| !token.kind.is_container() || self.holds_distinct_keys(token))
+    }
+
+    fn holds_distinct_keys(&mut self, container: Token) -> bool {
+        memchr::memchr(b'{', container.raw()).is_none() || has_distinct_keys(&reparsed(&mut self.parsed, container), 0)
+    }
+
     #[inline(never)]
     fn dump_container(&mut self, token: Token, out: &mut Vec<u8>) {
-        let (Self { parsed, pending, text }, raw) = (self, token.raw());
-        // Only a key can be repeated, and only an escape respelt.
-        if memchr::memchr2(b'{', b'\\', raw).is_none() {
-            return text::append_without_spaces(raw, out);
+        if !self.holds_distinct_keys(token) || !append_if_normal(token, out) {
+            self.rewrite(token, out);
         }
-        let json = parsed.prefix(token.onwards(), true).expect("a token has been validated");
-        let is_normal = |id: NodeId| match json.kind(id) {
-            Kind::Object => json.has_plainly_distinct_keys(id),
-            _ => json.flags(id) & ESCAPED == 0 || has_normal_escapes(json.raw(id)),
-        };
-        if (0..json.node_count() as NodeId).all(is_normal) {
-            return text::append_without_spaces(raw, out);
-        }
-        write_value(&json, 0, pending, out, |token, out| write_scalar(token, text, out));
     }
+
+    #[inline(never)]
+    fn rewrite(&mut self, container: Token, out: &mut Vec<u8>) {
+        let Self { parsed, pending, text } = self;
+        write_value(&reparsed(parsed, container), 0, pending, out, |token, out| write_scalar(token, text, out));
+    }
+}
+
+fn reparsed<'a>(parsed: &'a mut Parsed, token: Token<'a>) -> Json<'a> {
+    parsed.prefix(token.onwards(), true).expect("a token has been validated")
+}
+
+/// Of the objects in a value that was parsed in full.
+fn has_distinct_keys(json: &Json, id: NodeId) -> bool {
+    (id..json.tape[id as usize].next).all(|id| json.kind(id) != Kind::Object || json.has_plainly_distinct_keys(id))
+}
+
+/// Appends a container whose keys are distinct, unless it has an escape that may have to be respelt.
+fn append_if_normal(token: Token, out: &mut Vec<u8>) -> bool {
+    let start = out.len();
+    let has_optional_escape = append_without_spaces(token.bytes, token.len, out);
+    if has_optional_escape {
+        out.truncate(start);
+    }
+    !has_optional_escape
 }
 
 fn write_value(
@@ -98,7 +137,7 @@ fn list_parts(json: &Json, container: NodeId, parts: &mut Vec<Pending>) {
 
 #[inline]
 fn write_scalar(token: Token, text: &mut Vec<u8>, out: &mut Vec<u8>) {
-    if token.kind == Kind::String && token.flags & ESCAPED != 0 && !has_normal_escapes(token.raw()) {
+    if token.kind == Kind::String && token.flags & ESCAPED != 0 && has_optional_escape(token) {
         text.clear();
         token.append_to(text);
         dump_string(text, out);
@@ -107,9 +146,9 @@ fn write_scalar(token: Token, text: &mut Vec<u8>, out: &mut Vec<u8>) {
     }
 }
 
-/// `false` for some that are.
-fn has_normal_escapes(string: &[u8]) -> bool {
-    memchr::memchr_iter(b'\\', string).all(|at| !matches!(string[at + 1], b'u' | b'/'))
+/// `true` for some that have none.
+fn has_optional_escape(string: Token) -> bool {
+    string.flags & CODE_POINTS != 0 || memchr::memchr_iter(b'/', string.raw()).any(|at| string.bytes[at - 1] == b'\\')
 }
 
 fn float(value: f64) -> String {

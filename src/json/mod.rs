@@ -1,6 +1,7 @@
 //! A validating JSON parser that accepts exactly what Python's `json.loads` does, and the layouts
 //! that let it skip what it has already validated.
 
+mod compact;
 mod dump;
 mod hole;
 mod layouts;
@@ -15,8 +16,9 @@ pub mod text;
 mod token;
 mod unescape;
 pub mod utf8;
-mod vectors;
+pub mod vectors;
 
+pub use compact::append_without_spaces;
 pub use dump::{Dumper, dump, dump_string, escape_surrogates};
 pub use layouts::{Cache, Pattern, Picks, Pin, Plan};
 pub use parse::{Builder, MAX_DEPTH, Parser, Validator, items};

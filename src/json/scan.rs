@@ -37,16 +37,18 @@ fn specials(block: [u8; 16]) -> u32 {
 #[inline(always)]
 pub fn string(bytes: &[u8], start: usize) -> Option<(usize, u8)> {
     let mut at = start;
-    while at < start + MAX_SHORT_STRING {
-        let found = specials(block(bytes, at));
+    // Nearly every key ends within one step, so the loop's end is predicted.
+    while let Some(step) = bytes[at..].first_chunk::<32>().filter(|_| at < start + MAX_SHORT_STRING) {
+        let [low, high]: [[u8; 16]; 2] = cast(*step);
+        let found = specials(low) | specials(high) << 16;
         if found != 0 {
             at += found.trailing_zeros() as usize;
-            if *bytes.get(at)? == b'"' {
+            if step[found.trailing_zeros() as usize] == b'"' {
                 return Some((at + 1, 0));
             }
             break;
         }
-        at += 16;
+        at += 32;
     }
     strings::scan_rest(bytes, at)
 }

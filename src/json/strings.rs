@@ -1,8 +1,11 @@
 //! Strings that are long, or hold escapes or more than ASCII. They are read 64 bytes at a time, with no branch for a
 //! common escape.
 
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, u8x64};
+
 use super::token::{CODE_POINTS, ESCAPED, NON_ASCII};
-use super::vectors::{Masks, Width, with_masks};
+use super::vectors::{self, window};
 
 /// The bytes that a backslash escapes. `carry` is 1 if the first one is, and is set for the next block.
 #[inline(always)]
@@ -20,38 +23,39 @@ pub(super) fn escaped(backslashes: u64, carry: &mut u64) -> u64 {
 /// The end and the flags of a string, from a place in its content that is not inside an escape or a character.
 #[inline(always)]
 pub fn scan_rest(bytes: &[u8], start: usize) -> Option<(usize, u8)> {
-    scan_in(Width::chosen(), bytes, start)
+    scan_in(vectors::chosen(), bytes, start)
 }
 
 #[inline(never)]
-pub(super) fn scan_in(width: Width, bytes: &[u8], start: usize) -> Option<(usize, u8)> {
-    with_masks!(width, |masks, bytes: &[u8], start: usize| -> Option<(usize, u8)> { scan(masks, bytes, start) })
+pub(super) fn scan_in(level: Level, bytes: &[u8], start: usize) -> Option<(usize, u8)> {
+    dispatch!(level, simd => scan(simd, bytes, start))
 }
 
 #[inline(always)]
-fn scan(masks: impl Masks, bytes: &[u8], start: usize) -> Option<(usize, u8)> {
+fn scan(simd: impl Simd, bytes: &[u8], start: usize) -> Option<(usize, u8)> {
     let (mut at, mut carry, mut escapes, mut flags, mut padding) = (start, 0, 0, 0, None);
     // The bytes of this block that a `\u` in the last one needs to be hexadecimal digits.
     let mut owed_digits = 0;
     let end = loop {
-        let block = bytes[at..].first_chunk().unwrap_or_else(|| padding.insert(padded(&bytes[at..])));
-        let (quotes, backslashes) = (masks.equal(block, b'"'), masks.equal(block, b'\\'));
+        let block = window::<64>(bytes, at, &mut padding);
+        let lanes = u8x64::load_array_ref(simd, block);
+        let (quotes, backslashes) = (lanes.simd_eq(b'"').to_bitmask(), lanes.simd_eq(b'\\').to_bitmask());
         let escaped = escaped(backslashes, &mut carry);
         let stops = quotes & !escaped;
         let inside = stops.wrapping_sub(1) & !stops;
-        let unusual = masks.below_or_high(block, 0x20) & inside;
+        let unusual = lanes.cast_signed().simd_lt(0x20).to_bitmask() & inside;
         if unusual != 0 {
-            if unusual & !masks.below_or_high(block, 0) != 0 {
+            if unusual & !lanes.cast_signed().simd_lt(0).to_bitmask() != 0 {
                 return None;
             }
             flags |= NON_ASCII;
         }
-        let mut rare = escaped & inside & !(quotes | backslashes | masks.equal(block, b'n'));
+        let mut rare = escaped & inside & !(quotes | backslashes | lanes.simd_eq(b'n').to_bitmask());
         if rare | owed_digits != 0 {
             // Python's `json.dumps` writes all other scripts as `\u`.
-            let letters_u = rare & masks.equal(block, b'u');
+            let letters_u = rare & lanes.simd_eq(b'u').to_bitmask();
             let digits = letters_u << 1 | letters_u << 2 | letters_u << 3 | letters_u << 4 | owed_digits;
-            if digits & !masks.hex_digits(block) != 0 {
+            if digits & !((lanes - b'0').simd_le(9) | ((lanes | 0x20) - b'a').simd_le(5)).to_bitmask() != 0 {
                 return None;
             }
             owed_digits = letters_u >> 63 | letters_u >> 62 | letters_u >> 61 | letters_u >> 60;
@@ -85,12 +89,4 @@ fn is_utf8(bytes: &[u8], length: usize) -> bool {
         }
         _ => simdutf8::basic::from_utf8(&bytes[..length]).is_ok(),
     }
-}
-
-/// Zeros are control characters, so a string cannot run on into them.
-#[cold]
-fn padded(rest: &[u8]) -> [u8; 64] {
-    let mut block = [0; 64];
-    block[..rest.len()].copy_from_slice(rest);
-    block
 }

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use hashlink::LinkedHashMap;
 
-use super::hole::Step;
+use super::hole::{Hole, Step};
 use super::parse::{Builder, Parser};
 use super::scan::same;
 use super::text;
@@ -173,6 +173,13 @@ impl<'a> Json<'a> {
         let Fill { start, len, flags, .. } = self.fills[usize::from(hole)];
         let bytes = &self.bytes[start as usize..];
         Token { bytes, len: len as usize, kind: Kind::of(bytes[0]), flags }
+    }
+
+    /// What stands in the holes that the node is or holds, but for padding.
+    pub fn fillings_in(&self, id: NodeId) -> impl Iterator<Item = Token<'a>> {
+        let Node { holes_before, holes_through, .. } = self.tape[id as usize];
+        let holes = (holes_before..holes_through).filter(|&step| self.steps[usize::from(step)].hole != Hole::Padding);
+        holes.map(|step| self.filling(step + 1))
     }
 
     #[inline(always)]

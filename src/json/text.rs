@@ -3,9 +3,7 @@
 
 use std::borrow::Cow;
 
-use super::scan;
 use super::token::ESCAPED;
-pub use super::unescape::to_utf16;
 use super::unescape::{join, to_utf8};
 
 /// Without the whitespace that JSON allows around a value.
@@ -116,24 +114,5 @@ fn restore_escaped_bytes(bytes: &mut Vec<u8>) {
         let point = surrogate(rest).filter(|point| (0xDC80..=0xDCFF).contains(point));
         bytes.push(point.map_or(first, |point| point as u8));
         rest = &rest[if point.is_some() { 3 } else { 1 }..];
-    }
-}
-
-/// Appends a valid JSON value without the whitespace between its tokens.
-pub fn append_without_spaces(json: &[u8], out: &mut Vec<u8>) {
-    let mut at = 0;
-    out.reserve(json.len());
-    while let Some(&byte) = json.get(at) {
-        let end = match byte {
-            b'"' => scan::string(json, at + 1).expect("the value has been validated").0,
-            b' ' => scan::spaces(json, at),
-            _ => at + 1,
-        };
-        match byte {
-            b'"' => append(&json[at..], end - at, 0, out),
-            b'!'.. => out.push(byte),
-            _ => {}
-        }
-        at = end;
     }
 }

@@ -1,156 +1,116 @@
-//! What the validated content of a JSON string stands for. One mask finds the escapes in 64 bytes, and the text before
-//! each is moved by a copy of fixed size, so no branch depends on its length.
+//! What the validated content of a JSON string stands for. In each block, every escape's meaning is written over some
+//! of its own bytes, and the others are squeezed out, so no branch depends on where the escapes stand.
 
-use std::hint::select_unpredictable;
-use std::mem::MaybeUninit;
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, mask8x64, u8x16, u8x64};
 
 use super::strings::escaped;
-use super::vectors::{Masks, Width, with_masks};
+use super::text::surrogate;
+use super::vectors::{self, append_kept, window, within};
 
-/// A block, and as much again as a copy or a pair of surrogates may read past its end.
-const WINDOW: usize = 128;
+/// A block of 64 bytes, and the byte after it.
+type Window = [u8; 65];
+/// A `\u` that begins before this place ends within its block.
+const LAST_WHOLE_ESCAPE: usize = 59;
 
-/// What each letter stands for after a backslash.
-const UNESCAPED: [u8; 256] = {
-    let (mut table, mut index) = ([0; 256], 0);
-    while index < 8 {
-        table[b"\"\\/bfnrt"[index] as usize] = b"\"\\/\x08\x0C\n\r\t"[index];
-        index += 1;
-    }
-    table
-};
-
-/// What a string is decoded to.
-trait Unit: Copy + From<u8> {
-    /// Writes a character to the first of these, and returns how many it took.
-    fn write(point: u32, out: &mut [MaybeUninit<Self>; 4]) -> usize;
-}
-
-/// UTF-8, in which a lone surrogate keeps its three bytes.
-impl Unit for u8 {
-    #[inline(always)]
-    fn write(point: u32, out: &mut [MaybeUninit<u8>; 4]) -> usize {
-        let tail = |shift: u32| 0x80 | point >> shift & 0x3F;
-        let two = (0xC0 | point >> 6 | tail(0) << 8, 2);
-        let (bytes, length) = match point {
-            ..0x80 => (point, 1),
-            0x10000.. => (0xF0 | point >> 18 | tail(12) << 8 | tail(6) << 16 | tail(0) << 24, 4),
-            _ => select_unpredictable(point < 0x800, two, (0xE0 | point >> 12 | tail(6) << 8 | tail(0) << 16, 3)),
-        };
-        *out = bytes.to_le_bytes().map(MaybeUninit::new);
-        length
-    }
-}
-
-/// UTF-16, of content that is ASCII.
-impl Unit for u16 {
-    #[inline(always)]
-    fn write(point: u32, out: &mut [MaybeUninit<u16>; 4]) -> usize {
-        if let Some(above) = point.checked_sub(0x10000) {
-            out[..2].write_copy_of_slice(&[0xD800 | (above >> 10) as u16, 0xDC00 | (above & 0x3FF) as u16]);
-            return 2;
-        }
-        out[0].write(point as u16);
-        1
-    }
-}
-
-/// Appends the first `length` of `bytes` as UTF-8. It is quicker if they run on past that.
+/// Appends the first `length` of `bytes` as UTF-8, in which a lone surrogate keeps its three bytes.
+/// It is quicker if they run on past that.
 #[inline(always)]
 pub fn to_utf8(bytes: &[u8], length: usize, out: &mut Vec<u8>) {
-    to_utf8_in(Width::chosen(), bytes, length, out);
+    to_utf8_in(vectors::chosen(), bytes, length, out);
 }
 
-fn to_utf8_in(width: Width, bytes: &[u8], length: usize, out: &mut Vec<u8>) {
-    with_masks!(width, |masks, bytes: &[u8], length: usize, out: &mut Vec<u8>| -> () {
-        unescape(masks, bytes, length, out)
-    });
-}
-
-/// The same as UTF-16, for content that is ASCII.
-pub fn to_utf16(bytes: &[u8], length: usize, out: &mut Vec<u16>) {
-    with_masks!(Width::chosen(), |masks, bytes: &[u8], length: usize, out: &mut Vec<u16>| -> () {
-        unescape(masks, bytes, length, out)
-    });
+#[inline(never)]
+fn to_utf8_in(level: Level, bytes: &[u8], length: usize, out: &mut Vec<u8>) {
+    dispatch!(level, simd => unescape(simd, bytes, length, out));
 }
 
 #[inline(always)]
-fn unescape<U: Unit>(masks: impl Masks, bytes: &[u8], length: usize, out: &mut Vec<U>) {
-    out.reserve(length + WINDOW);
-    let (room, mut read, mut written, mut padding) = (out.spare_capacity_mut(), 0, 0, None);
+fn unescape(simd: impl Simd, bytes: &[u8], length: usize, out: &mut Vec<u8>) {
+    let (start, mut padding, mut read, mut carry, mut has_surrogate) = (out.len(), None, 0, 0, false);
     while read < length {
-        let window = bytes[read..].first_chunk().unwrap_or_else(|| padding.insert(padded(&bytes[read..length])));
-        // No escape is shorter than what it stands for, so the output never gets ahead of the input.
-        let room = room[written..].first_chunk_mut().expect("a window's room has been reserved");
-        let (used, made) = unescape_block(masks, window, length - read, room);
-        (read, written) = (read + used, written + made);
+        let window: &Window = window(bytes, read, &mut padding);
+        let (own, next) = (u8x64::from_slice(simd, &window[..64]), u8x64::from_slice(simd, &window[1..]));
+        let inside = within(length - read);
+        let backslashes = own.simd_eq(b'\\').to_bitmask() & inside;
+        let letters = escaped(backslashes, &mut carry);
+        let code_points = backslashes & !letters & next.simd_eq(b'u').to_bitmask();
+        let (mut text, mut kept) = (with_letters_read(simd, own, next), inside & !letters);
+        if code_points == 0 {
+            read += 64;
+        } else {
+            // The block ends before the first escape that may not be whole in it.
+            let used = (backslashes & !letters & u64::MAX << LAST_WHOLE_ESCAPE).trailing_zeros();
+            let whole = u64::MAX >> (64 - used);
+            let dropped;
+            (text, dropped) = with_code_points_read(simd, [own, next, text], code_points & whole, &mut has_surrogate);
+            (kept, read, carry) = (kept & whole & !dropped, read + used as usize, 0);
+        }
+        append_kept(simd, text, kept, out);
     }
-    // SAFETY: each block has written as many units as it said, one block after another.
-    unsafe { out.set_len(out.len() + written) };
+    if has_surrogate {
+        join_pairs(out, start);
+    }
 }
 
-#[cold]
-fn padded(rest: &[u8]) -> [u8; WINDOW] {
-    let mut window = [0; WINDOW];
-    window[..rest.len()].copy_from_slice(rest);
-    window
-}
-
-/// Decodes what begins in the first 64 bytes and within `length`. Returns how much it read, and how much it wrote.
+/// Each backslash becomes what the byte after it stands for.
 #[inline(always)]
-fn unescape_block<U: Unit>(
-    masks: impl Masks,
-    window: &[u8; WINDOW],
-    length: usize,
-    out: &mut [MaybeUninit<U>; WINDOW],
-) -> (usize, usize) {
-    // Both places are under 64 wherever they are used, and saying so spares the checks of bounds.
-    let copy = |out: &mut [MaybeUninit<U>; WINDOW], from: usize, to: usize, count: usize| {
-        let (from, to) = (&window[from % 64..][..64], &mut out[to % 64..][..64]);
-        let mut part = |range: std::ops::Range<usize>| range.for_each(|at| _ = to[at].write(from[at].into()));
-        part(0..32 / size_of::<U>());
-        if count > 32 / size_of::<U>() {
-            part(32 / size_of::<U>()..64);
-        }
-    };
-    let end = length.min(64);
-    let backslashes = masks.equal(window.first_chunk().expect("it is wider"), b'\\') & u64::MAX >> (64 - end);
-    let (mut escapes, mut read, mut written) = (backslashes & !escaped(backslashes, &mut 0), 0, 0);
-    while escapes != 0 {
-        let at = escapes.trailing_zeros() as usize;
-        copy(out, read, written, at - read);
-        written += at - read;
-        escapes &= escapes - 1;
-        if window[at + 1] != b'u' {
-            out[written % 64].write(UNESCAPED[usize::from(window[at + 1])].into());
-            (read, written) = (at + 2, written + 1);
-            continue;
-        }
-        let mut point = code_unit(window, at);
-        read = at + 6;
-        if point & 0xFC00 == 0xD800
-            && read < length
-            && window[at + 6..][..2] == *b"\\u"
-            && let Some(pair) = join(point, code_unit(window, at + 6))
-        {
-            (point, read, escapes) = (pair, at + 12, escapes & escapes.wrapping_sub(1));
-        }
-        written += U::write(point, out[written % 64..].first_chunk_mut().expect("it is wider"));
-    }
-    if read < end {
-        copy(out, read, written, end - read);
-        (read, written) = (end, written + end - read);
-    }
-    (read, written)
+fn with_letters_read<S: Simd>(simd: S, own: u8x64<S>, next: u8x64<S>) -> u8x64<S> {
+    // Halved, `b`, `f`, `n`, `r` and `t` differ in their low four bits. The other three stand for themselves.
+    let controls = u8x64::block_splat(u8x16::load_array(simd, *b"\0\x08\0\x0C\0\0\0\n\0\r\t\0\0\0\0\0"));
+    let is_letter = next.cast_signed().simd_gt(b'a' as i8);
+    own.simd_eq(b'\\').select(is_letter.select(controls.swizzle_dyn_within_blocks(next >> 1 & 15), next), own)
 }
 
-/// Of the `\u` at `at`.
+/// The first three digits of each `\u` at `starts` become the three bytes that its character may have, aligned right.
+/// It also gives the bytes that are no longer needed.
 #[inline(always)]
-fn code_unit(window: &[u8; WINDOW], at: usize) -> u32 {
-    let digits = u32::from_be_bytes(*window[at + 2..].first_chunk().expect("it is wider"));
-    let values = (digits & 0x0F0F_0F0F) + 9 * (digits >> 6 & 0x0101_0101);
-    let pairs = (values | values >> 4) & 0x00FF_00FF;
-    (pairs | pairs >> 8) & 0xFFFF
+fn with_code_points_read<S: Simd>(
+    simd: S,
+    [own, next, text]: [u8x64<S>; 3],
+    starts: u64,
+    has_surrogate: &mut bool,
+) -> (u8x64<S>, u64) {
+    let (digit, next_digit) = (digit_values(own), digit_values(next));
+    let pair = digit << 4 | next_digit;
+    let (first, below_8) = (starts << 2, digit.cast_signed().simd_lt(8).to_bitmask());
+    let zeros = own.simd_eq(b'0').to_bitmask();
+    let at_most_two = first & zeros & below_8 >> 1;
+    let only_one = at_most_two & zeros >> 1 & below_8 >> 2;
+    *has_surrogate |= first & (pair & 0xF8).simd_eq(0xD8).to_bitmask() != 0;
+    let text = put(simd, first, digit | 0xE0, text);
+    let text = put(simd, first << 1, digit << 2 | next_digit >> 2 | 0x80, text);
+    let text = put(simd, at_most_two << 1, text | 0x40, text);
+    let text = put(simd, first << 2, pair & 0x3F | 0x80, text);
+    (put(simd, only_one << 2, pair, text), starts | starts << 5 | at_most_two | only_one << 1)
+}
+
+/// Of hexadecimal digits.
+#[inline(always)]
+fn digit_values<S: Simd>(lanes: u8x64<S>) -> u8x64<S> {
+    lanes.cast_signed().simd_gt(b'9' as i8).select(lanes + 9, lanes) & 15
+}
+
+#[inline(always)]
+fn put<S: Simd>(simd: S, places: u64, new: u8x64<S>, old: u8x64<S>) -> u8x64<S> {
+    mask8x64::from_bitmask(simd, places).select(new, old)
+}
+
+/// Makes one character of each pair of surrogates from `start` on.
+#[inline(never)]
+fn join_pairs(text: &mut Vec<u8>, start: usize) {
+    let (mut read, mut written, mut at) = (start, start, start);
+    while let Some(found) = memchr::memchr(0xED, &text[at..]) {
+        at += found + 3;
+        let pair = surrogate(&text[at - 3..]).and_then(|high| join(high, surrogate(&text[at..])?));
+        if let Some(character) = pair.and_then(char::from_u32) {
+            text.copy_within(read..at - 3, written);
+            written += at - 3 - read;
+            written += character.encode_utf8(&mut text[written..]).len();
+            (read, at) = (at + 3, at + 3);
+        }
+    }
+    text.drain(written..read);
 }
 
 /// The character of a surrogate pair.
@@ -166,8 +126,8 @@ fn every_width_of_vector_reads_strings_as_they_are_spelt() {
         (br"\\", b"\\"),
         (br#"\""#, b"\""),
         (br"\n", b"\n"),
-        (br"\t", b"\t"),
-        (br"\u00E9\u0041\u6f6e", "éA潮".as_bytes()),
+        (br"\t\b\f\r\/", b"\t\x08\x0C\r/"),
+        (br"\u00E9\u0041\u6f6e\u007f\u0080\u07FF\u0800\ud55c", "éA潮\x7F\u{80}\u{7FF}\u{800}한".as_bytes()),
         (br"\ud83d\ude42", "🙂".as_bytes()),
         (br"\ud800", b"\xED\xA0\x80"),
         (b"u", b"u"),
@@ -187,12 +147,12 @@ fn every_width_of_vector_reads_strings_as_they_are_spelt() {
             is_valid &= !text.is_empty();
         }
         let string = [&content[..], br#"","\x":"#, &[b' '; 200][..round % 200]].concat();
-        for width in Width::all() {
-            let end = super::strings::scan_in(width, &string, 0).map(|(end, _)| end);
+        for level in vectors::levels() {
+            let end = super::strings::scan_in(level, &string, 0).map(|(end, _)| end);
             assert_eq!(end, is_valid.then_some(content.len() + 1));
             if is_valid {
                 let mut text = Vec::new();
-                to_utf8_in(width, &string, content.len(), &mut text);
+                to_utf8_in(level, &string, content.len(), &mut text);
                 assert_eq!(text, meaning);
             }
         }

@@ -4,6 +4,7 @@
 #[cfg(any(test, feature = "agreement"))]
 pub mod agreement;
 mod column;
+mod csv;
 mod keys;
 mod reader;
 mod rows;

@@ -2,7 +2,7 @@
 
 use super::rows::{self, Rows, Unfit};
 use super::survey::{self, Survey};
-use super::text::Text;
+use super::text::{Cell, Text};
 use crate::framing::{Carry, Fault, Place, Position, Records, Step};
 use crate::json::{Cache, Json, Kind, NodeId, Parsed, Path, Picks};
 use crate::query::{Field, Filter, Origin, Provenance};
@@ -275,12 +275,8 @@ fn write_row(
 ) {
     let start = text.out.len();
     for column in 0..text.names.len() {
-        let own = || nodes[column].map(|node| json.token(node));
-        text.add(
-            start,
-            column,
-            provenances[column].map(|provenance| origin.token(provenance, json, place)).or_else(own),
-        );
+        let provenance = provenances[column].map(|provenance| Cell::Provenance(origin.token(provenance, json, place)));
+        text.add(start, column, provenance.or(nodes[column].map(|node| Cell::Own(json, node))));
     }
     text.end_row(start);
 }

@@ -1,6 +1,24 @@
-//! Records as JSONL or CSV, with their own values. `streamfold/_csv.py` has the rules for a cell.
+//! Records as JSONL or CSV, with their own values.
 
-use crate::json::{Dumper, Kind, Token, escape_surrogates, text};
+use super::csv;
+use crate::json::{Dumper, Json, Kind, NodeId, Token, escape_surrogates, text};
+
+/// A value of a row.
+#[derive(Clone, Copy)]
+pub enum Cell<'a> {
+    Own(&'a Json<'a>, NodeId),
+    Provenance(Token<'a>),
+}
+
+impl Cell<'_> {
+    #[inline(always)]
+    fn dump(self, dumper: &mut Dumper, out: &mut Vec<u8>) {
+        match self {
+            Self::Own(json, node) => dumper.dump_node(json, node, out),
+            Self::Provenance(token) => dumper.dump(token, out),
+        }
+    }
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Form {
@@ -36,12 +54,13 @@ impl Text {
 
     /// Appends a value of the row that begins at `start`.
     #[inline(always)]
-    pub fn add(&mut self, start: usize, column: usize, token: Option<Token>) {
-        match (self.form, token) {
+    pub fn add(&mut self, start: usize, column: usize, cell: Option<Cell>) {
+        match (self.form, cell) {
             (Form::Jsonl, None) => {}
-            (Form::Jsonl, Some(token)) => self.add_member(start, column, token),
-            (Form::Csv, token) => {
-                token.into_iter().for_each(|token| self.add_cell(token));
+            (Form::Jsonl, Some(cell)) => self.add_member(start, column, cell),
+            (Form::Csv, None) => self.out.push(b','),
+            (Form::Csv, Some(cell)) => {
+                self.add_csv(cell);
                 self.out.push(b',');
             }
         }
@@ -64,16 +83,16 @@ impl Text {
         }
     }
 
-    fn add_member(&mut self, start: usize, column: usize, token: Token) {
+    fn add_member(&mut self, start: usize, column: usize, cell: Cell) {
         let (name, at, out) = (&self.names[column], self.out.len(), &mut self.out);
         if name.is_empty() {
-            self.dumper.dump(token, out);
+            cell.dump(&mut self.dumper, out);
             out.truncate(if out.len() == at + 2 { at } else { out.len() - 1 });
         } else {
             out.push(b'{');
             out.extend_from_slice(name);
             out.push(b':');
-            self.dumper.dump(token, out);
+            cell.dump(&mut self.dumper, out);
         }
         if at > start && out.len() > at {
             out[at] = b',';
@@ -81,49 +100,20 @@ impl Text {
     }
 
     #[inline(always)]
-    fn add_cell(&mut self, token: Token) {
+    fn add_csv(&mut self, cell: Cell) {
+        let token = match cell {
+            Cell::Own(json, node) => json.token(node),
+            Cell::Provenance(token) => token,
+        };
         match token.kind() {
             Kind::Null => {}
-            Kind::String => append_cell(token.decoded(&mut self.scratch), &mut self.out),
+            Kind::String => csv::append_string(token, &mut self.scratch, &mut self.out),
             Kind::Array | Kind::Object => {
                 self.scratch.clear();
-                self.dumper.dump(token, &mut self.scratch);
-                append_cell(&self.scratch, &mut self.out);
+                cell.dump(&mut self.dumper, &mut self.scratch);
+                csv::append_text(&self.scratch, &mut self.out);
             }
-            _ => self.dumper.dump(token, &mut self.out),
-        }
-    }
-}
-
-#[inline]
-fn append_cell(cell: &[u8], out: &mut Vec<u8>) {
-    let is_quoted = memchr::memchr3(b'"', b',', b'\n', cell).is_some() || memchr::memchr(b'\r', cell).is_some();
-    out.extend(is_quoted.then_some(b'"'));
-    out.extend(is_formula(cell).then_some(b'\''));
-    let mut start = 0;
-    for at in memchr::memchr2_iter(b'"', 0, cell) {
-        text::append(&cell[start..], at - start, 0, out);
-        if cell[at] == 0 {
-            out.extend(b"\\x00")
-        } else {
-            out.extend(b"\"\"")
-        }
-        start = at + 1;
-    }
-    out.extend_from_slice(&cell[start..]);
-    out.extend(is_quoted.then_some(b'"'));
-}
-
-#[inline(always)]
-fn is_formula(cell: &[u8]) -> bool {
-    match cell.first() {
-        Some(b'\t' | b'\r' | b'=' | b'+' | b'-' | b'@') => true,
-        // Other scripts have spaces and signs of their own.
-        None | Some(b'!'..=b'~') => false,
-        _ => {
-            let start = cell.utf8_chunks().next().map_or_default(|chunk| chunk.valid());
-            let is_space = |letter: char| letter.is_whitespace() || matches!(letter, '\0' | '\x1C'..='\x1F');
-            start.trim_start_matches(is_space).starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
+            _ => text::append(token.onwards(), token.raw().len(), 0, &mut self.out),
         }
     }
 }

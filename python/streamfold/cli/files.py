@@ -107,7 +107,7 @@ def suffix_of(path: str, known: tuple[str, ...]) -> str:
 
 @contextmanager
 def written_whole(path: str, inputs: list[Log]) -> Iterator[BinaryIO]:
-    """A file that takes the name `path` only once all of it is written."""
+    """A file that takes the name `path` only once all of it is written. As with `cp`, nobody waits for the disk."""
     if os.path.exists(path):
         if not os.path.isfile(path):
             raise ValueError(f"{path} is not a regular file; choose another name")
@@ -121,8 +121,6 @@ def written_whole(path: str, inputs: list[Log]) -> Iterator[BinaryIO]:
                 with suppress(FileNotFoundError):
                     os.chmod(draft, os.stat(target).st_mode)
                 yield file
-                file.flush()
-                os.fsync(file.fileno())
             os.replace(draft, target)
     except OSError as error:
         error.filename = path if error.filename in (None, draft) else error.filename

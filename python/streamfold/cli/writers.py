@@ -10,7 +10,8 @@ from streamfold._csv import cell_of
 from streamfold._extras import require
 from streamfold.cli.terminal import as_json
 
-_ROW_GROUP_BYTES = 4 * 2**20
+_ROW_GROUP_BYTES = 32 * 2**20
+"""A dictionary may be as large, so that a long value which repeats, such as a stack trace, is compressed only once."""
 
 Rows = Iterable[Iterable[Any]]
 
@@ -18,7 +19,7 @@ Rows = Iterable[Iterable[Any]]
 def write_parquet(schema: Any, batches: Iterable[Any], file: BinaryIO) -> None:
     arrow, parquet = require("pyarrow"), require("pyarrow.parquet")
     group, size = [], 0
-    with parquet.ParquetWriter(file, schema, compression="zstd") as writer:
+    with parquet.ParquetWriter(file, schema, compression="zstd", dictionary_pagesize_limit=_ROW_GROUP_BYTES) as writer:
         for batch in batches:
             group.append(batch)
             size += batch.nbytes

@@ -5,29 +5,31 @@ use pyo3::prelude::*;
 use pyo3::types::PyString;
 
 use super::Object;
-use crate::json::{ESCAPED, NON_ASCII, Token, same, text, utf8};
+use crate::json::{ESCAPED, Token, same, text, utf8};
 
-/// A new string of `length` characters, none above `widest`, written by `fill`.
+/// A new string of `length` characters, none above `widest`.
 ///
 /// # Safety
-/// `T` must be the unit that CPython picks for `widest`. `fill` must write every unit, and the
-/// widest character that it writes must need that unit, as CPython's comparisons rely on it.
+/// Every character must be written before the string is used, and the widest must need the unit that CPython picks for
+/// `widest`, as its comparisons rely on that.
 #[inline(always)]
-unsafe fn filled<'py, T>(py: Python<'py>, length: usize, widest: u32, fill: impl FnOnce(*mut T)) -> Object<'py> {
-    // SAFETY: the thread is attached, and the new string has room for `length` units and is not shared yet.
-    unsafe {
-        let string = Bound::from_owned_ptr_or_err(py, ffi::PyUnicode_New(length as ffi::Py_ssize_t, widest))?;
-        fill(ffi::PyUnicode_DATA(string.as_ptr()).cast());
-        Ok(string)
-    }
+unsafe fn unfilled<'py>(py: Python<'py>, length: usize, widest: u32) -> Object<'py> {
+    // SAFETY: the thread is attached.
+    Ok(unsafe { Bound::from_owned_ptr_or_err(py, ffi::PyUnicode_New(length as ffi::Py_ssize_t, widest))? })
 }
 
 /// # Safety
 /// `text` must be ASCII.
 #[inline(always)]
 pub unsafe fn from_ascii<'py>(py: Python<'py>, text: &[u8]) -> Object<'py> {
-    // SAFETY: ASCII takes one byte a character, and all of them are copied.
-    unsafe { filled(py, text.len(), 127, |data: *mut u8| data.copy_from_nonoverlapping(text.as_ptr(), text.len())) }
+    // SAFETY: a new ASCII string has one byte a character right after its header, which is where the C API's
+    // `PyUnicode_DATA` looks. From Rust that is a call, and took 4% of the time for small dicts.
+    unsafe {
+        let string = unfilled(py, text.len(), 127)?;
+        let data = string.as_ptr().cast::<ffi::PyASCIIObject>().add(1).cast::<u8>();
+        data.copy_from_nonoverlapping(text.as_ptr(), text.len());
+        Ok(string)
+    }
 }
 
 /// # Safety
@@ -35,14 +37,19 @@ pub unsafe fn from_ascii<'py>(py: Python<'py>, text: &[u8]) -> Object<'py> {
 pub unsafe fn from_utf8<'py>(py: Python<'py>, text: &[u8]) -> Object<'py> {
     // Measuring first spares the widening and the shrinking that CPython's decoder does.
     let (length, highest) = utf8::measure(text);
-    // SAFETY: the highest byte leads the widest character, so it picks the unit; `length` counts the characters.
+    // SAFETY: the highest byte leads the widest character, so it picks the unit. `length` counts the characters, and
+    // `decode` writes each of them to the new string, which is not shared yet.
     unsafe {
-        match highest {
-            ..0x80 => from_ascii(py, text),
-            0x80..0xC4 => filled(py, length, 0xFF, |out| utf8::decode(text, out, |point| point as u8)),
-            0xC4..0xF0 => filled(py, length, 0xFFFF, |out| utf8::decode(text, out, |point| point as u16)),
-            _ => filled(py, length, 0x10FFFF, |out| utf8::decode(text, out, |point| point)),
-        }
+        let (widest, unit) = match highest {
+            ..0x80 => return from_ascii(py, text),
+            0x80..0xC4 => (0xFF, 1),
+            0xC4..0xF0 => (0xFFFF, 2),
+            _ => (0x10FFFF, 4),
+        };
+        let string = unfilled(py, length, widest)?;
+        let data = std::slice::from_raw_parts_mut(ffi::PyUnicode_DATA(string.as_ptr()).cast(), length * unit);
+        utf8::decode(text, unit, data);
+        Ok(string)
     }
 }
 
@@ -52,49 +59,15 @@ pub fn from_str<'py>(py: Python<'py>, text: &str) -> Object<'py> {
     unsafe { if text.is_ascii() { from_ascii(py, text.as_bytes()) } else { from_utf8(py, text.as_bytes()) } }
 }
 
-/// Saves an allocation for each string with escapes.
-#[derive(Default)]
-pub struct Scratch {
-    utf8: Vec<u8>,
-    utf16: Vec<u16>,
-}
-
+/// `scratch` saves an allocation for each string with escapes.
 #[inline(always)]
-pub fn from_json<'py>(py: Python<'py>, token: Token, scratch: &mut Scratch) -> Object<'py> {
+pub fn from_json<'py>(py: Python<'py>, token: Token, scratch: &mut Vec<u8>) -> Object<'py> {
     // SAFETY: the scanner has validated the UTF-8 and set the flags; unescaping adds only whole characters.
     unsafe {
         match token.flags() {
             0 => from_ascii(py, token.content()),
-            ESCAPED => from_ascii(py, token.decoded(&mut scratch.utf8)),
-            flags if flags & NON_ASCII == 0 => from_code_points(py, token, &mut scratch.utf16),
-            _ => from_utf8(py, token.decoded(&mut scratch.utf8)),
-        }
-    }
-}
-
-/// A string that is ASCII but for its `\u`, which are Python's characters already, unless they are surrogates.
-#[inline(never)]
-fn from_code_points<'py>(py: Python<'py>, token: Token, units: &mut Vec<u16>) -> Object<'py> {
-    units.clear();
-    text::to_utf16(&token.onwards()[1..], token.content().len(), units);
-    let (bits, has_surrogate) =
-        units.iter().fold((0, 0), |(bits, any), unit| (bits | unit, any | u16::from(unit & 0xF800 == 0xD800)));
-    let points = || {
-        char::decode_utf16(units.iter().copied())
-            .map(|point| point.map_or_else(|lone| lone.unpaired_surrogate().into(), u32::from))
-    };
-    let length = if has_surrogate == 0 { units.len() } else { points().count() };
-    // SAFETY: each branch picks the unit that its widest character needs, and writes one for each character. The widest
-    // unit has the highest of `bits`, and only a pair of surrogates makes the string shorter.
-    unsafe {
-        match bits {
-            _ if length < units.len() => filled(py, length, 0x10FFFF, |out: *mut u32| {
-                points().enumerate().for_each(|(at, point)| out.add(at).write(point))
-            }),
-            ..0x100 => filled(py, length, u32::from(bits), |out: *mut u8| {
-                units.iter().enumerate().for_each(|(at, &unit)| out.add(at).write(unit as u8))
-            }),
-            _ => filled(py, length, 0xFFFF, |out: *mut u16| out.copy_from_nonoverlapping(units.as_ptr(), length)),
+            ESCAPED => from_ascii(py, token.decoded(scratch)),
+            _ => from_utf8(py, token.decoded(scratch)),
         }
     }
 }
@@ -127,7 +100,7 @@ impl Keys {
         let rest = &content[length.min(16)..];
         match self.slots.get(hash & self.slots.len().wrapping_sub(1)) {
             Some(Some(key)) if key.start == start && same(&key.rest, rest) => Ok(key.string.bind(py).clone()),
-            _ => self.learn(from_json(py, token, &mut Scratch::default())?, hash, start, rest),
+            _ => self.learn(from_json(py, token, &mut Vec::new())?, hash, start, rest),
         }
     }
 

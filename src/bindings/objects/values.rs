@@ -13,7 +13,7 @@ use crate::json::{Builder, FLOAT, Kind, Parser, Token, Validator};
 pub struct Values {
     pub keys: Keys,
     pub recent: Recent,
-    scratch: strings::Scratch,
+    scratch: Vec<u8>,
     /// The items of the lists that are being parsed.
     items: Vec<Py<PyAny>>,
 }
