@@ -9,7 +9,7 @@ use super::token::{DECIMAL, FLOAT};
 
 const MAX_INTEGER_DIGITS: usize = 4300;
 /// Past this, wider vectors pay for the call that picks them.
-const MAX_SHORT_STRING: usize = 64;
+const MAX_SHORT_STRING: usize = 256;
 
 /// Sixteen bytes from `at`. Past the end they are zero, which ends every token.
 #[inline(always)]
@@ -43,7 +43,7 @@ pub fn string(bytes: &[u8], start: usize) -> Option<(usize, u8)> {
         let found = specials(low) | specials(high) << 16;
         if found != 0 {
             at += found.trailing_zeros() as usize;
-            if step[found.trailing_zeros() as usize] == b'"' {
+            if bytes[at] == b'"' {
                 return Some((at + 1, 0));
             }
             break;

@@ -46,7 +46,10 @@ fn schema_of(shapes: &[Shape], shape: usize, key: &[u8]) -> Schema {
 fn describe(rows: usize, columns: &[Column]) -> String {
     let describe = |column: &Column| {
         let nulls = Vec::from_iter((0..column.rows().div_ceil(64)).map(|index| column.nulls.get(index).unwrap_or(&0)));
-        format!("{:?}", (&column.cells, nulls, str::from_utf8(&column.text).expect("text has been mended")))
+        format!(
+            "{:?}",
+            (&column.cells, nulls, column.only_nulls, str::from_utf8(&column.text).expect("text has been mended"))
+        )
     };
     format!("{rows} {:?}", Vec::from_iter(columns.iter().map(describe)))
 }

@@ -1,7 +1,7 @@
 //! One column's values, laid out as Arrow wants them.
 
 use super::types::{Type, decimal};
-use crate::json::{Dumper, Kind, Token, text};
+use crate::json::{CODE_POINTS, Dumper, Kind, Token, text};
 
 pub struct Column {
     pub kind: Type,
@@ -11,11 +11,15 @@ pub struct Column {
     pub nulls: Vec<u64>,
     /// UTF-8, but for lone surrogates until `finish`; or the sixteen bytes of each decimal.
     pub text: Vec<u8>,
+    /// Set by `finish` for a column that has had no value: how many nulls it stands for. They take no cells.
+    pub only_nulls: usize,
+    /// The flags of all the strings in `text`.
+    flags: u8,
 }
 
 impl Column {
     pub fn new(kind: Type) -> Self {
-        Self { kind, cells: vec![0], nulls: Vec::new(), text: Vec::new() }
+        Self { kind, cells: vec![0], nulls: Vec::new(), text: Vec::new(), only_nulls: 0, flags: 0 }
     }
 
     #[inline(always)]
@@ -25,7 +29,7 @@ impl Column {
 
     /// How many rows the columns inside it have, nulls that are still to be added included.
     pub fn inner_rows(&self) -> usize {
-        if self.kind.has_items() { self.last_cell() as usize } else { self.rows() }
+        if self.kind.has_items() { self.last_cell() as usize } else { self.rows() + self.only_nulls }
     }
 
     #[inline(always)]
@@ -56,6 +60,7 @@ impl Column {
     #[inline(always)]
     pub fn push_string(&mut self, token: Token) {
         token.append_to(&mut self.text);
+        self.flags |= token.flags();
         self.cells.push(self.text.len() as u64);
     }
 
@@ -67,6 +72,7 @@ impl Column {
             (_, Kind::Null) => self.push_null(),
             (Type::Text | Type::Json, _) => {
                 dumper.dump(token, &mut self.text);
+                self.flags |= CODE_POINTS;
                 self.cells.push(self.text.len() as u64);
             }
             (Type::Decimal(precision, scale), _) => self.push_bytes(&decimal(token, precision, scale)?.to_ne_bytes()),
@@ -92,8 +98,13 @@ impl Column {
 
     /// Brings it to that many rows, with valid UTF-8 in each.
     pub fn finish(&mut self, rows: usize) {
-        self.pad_to(if self.kind == Type::Ignored { 0 } else { rows });
-        if !matches!(self.kind, Type::Decimal(..)) {
+        if self.rows() == 0 {
+            self.only_nulls = rows;
+        } else {
+            self.pad_to(rows);
+        }
+        // Only a `\u` can give a lone surrogate.
+        if self.flags & CODE_POINTS != 0 {
             text::replace_surrogates(&mut self.text);
         }
     }
@@ -105,5 +116,6 @@ impl Column {
         self.cells.truncate(1);
         self.nulls.clear();
         self.text.clear();
+        (self.only_nulls, self.flags) = (0, 0);
     }
 }

@@ -154,7 +154,7 @@ impl Reader {
                 |kind, unfit| (used, Some(Stop::Fault(records.refuse(kind, &data[used - length..used]), unfit)));
             match result {
                 // When most of a record stands in holes for containers, it is quicker to parse it once in full.
-                Some(Ok(Outcome::Added(reread_bytes))) if reread_bytes > length / 2 => cache.count_waste(),
+                Some(Ok(Outcome::Added(reread_bytes))) if reread_bytes > length / 2 => cache.count_waste(length),
                 Some(Ok(Outcome::Added(_) | Outcome::Skipped)) => {}
                 Some(Ok(Outcome::NoObject)) => return refusal("not_an_object", None),
                 Some(Ok(Outcome::Unfit(unfit))) => return refusal("unfit_value", Some(*unfit)),

@@ -52,6 +52,8 @@ class Request:
         """The keys of `types` that are not among the columns. Under `"*"` they are columns all the same."""
         self.fields: list[Subject] = [*self.columns, *self.unlisted]
         self.is_whole = RECORD in self.columns
+        firsts = (field.names[0] for field in self.columns if isinstance(field, FieldPath) and field.names)
+        self.indexes_record = not self.is_whole and any(name.isascii() and name.isdigit() for name in firsts)
         self.where = filter_for(where)
         self._tested = list(self.where.fields) if self.where else []
         if self.where:
@@ -63,11 +65,6 @@ class Request:
         request = cls(["@path"], unwrap=unwrap)
         request.columns, request.names, request.fields = [], [], []
         return request
-
-    @property
-    def indexes_record(self) -> bool:
-        own = (field for field in self.columns if isinstance(field, FieldPath) and field.names)
-        return not self.is_whole and any(field.names[0].isascii() and field.names[0].isdigit() for field in own)
 
     @property
     def needs_object(self) -> bool:

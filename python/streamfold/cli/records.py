@@ -70,4 +70,6 @@ def _with_keys_listed(logs: list[Log], arguments: Namespace, request: Request, a
             columns += [(inner.key,) for inner in column.children if inner.kind != "ignored"]
         elif column.kind != "ignored":
             columns.append(str(field) if isinstance(field, str) or field.is_dotted else field.names)
-    return request_from(arguments, columns) if columns else request
+    listed = request_from(arguments, columns) if columns else request
+    listed.indexes_record = False  # a key of digits is a key here
+    return listed

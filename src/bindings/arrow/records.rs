@@ -1,12 +1,13 @@
 //! The columns of plain records, as Arrow arrays.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{
     ArrayRef, BooleanArray, Date32Array, Decimal128Array, Float64Array, Int64Array, LargeStringArray, ListArray,
     MapArray, NullArray, RecordBatch, RecordBatchOptions, StructArray, TimestampMicrosecondArray, UInt64Array,
+    new_null_array,
 };
 use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffer, ToByteSlice};
 use arrow_schema::{DataType, Field, FieldRef, Fields, Schema, SchemaRef, TimeUnit};
@@ -92,9 +93,18 @@ impl Columns {
         rows.take(|count, columns| {
             let mut buffers =
                 packed(&Vec::from_iter(columns.iter().flat_map(|column| [cell_bytes(column), &column.text])));
+            let mut null_arrays = HashMap::new();
             let top = inside_out(self.fields.iter().map(|field| field.1), |index, inner| {
                 let (text, cells) = buffers.pop().zip(buffers.pop()).expect("each column has both");
-                Some(array(&columns[index], self.fields[index].0.as_ref()?, cells, text, inner))
+                let (column, field) = (&columns[index], self.fields[index].0.as_ref()?);
+                if column.only_nulls > 0 && !column.kind.is_nested() {
+                    // In a sparse table most columns of a batch are so, and can share their memory.
+                    let shared = null_arrays.entry((field.data_type(), column.only_nulls));
+                    return Some(
+                        shared.or_insert_with(|| new_null_array(field.data_type(), column.only_nulls)).clone(),
+                    );
+                }
+                Some(array(column, field, cells, text, inner))
             });
             let arrays = top.zip(&self.are_records).flat_map(|(array, is_record)| match array {
                 Some(array) if *is_record => array.as_struct().columns().to_vec(),
@@ -122,12 +132,16 @@ fn cell_bytes(column: &Column) -> &[u8] {
 }
 
 fn array(column: &Column, field: &Field, cells: Buffer, text: Buffer, mut inner: Vec<ArrayRef>) -> ArrayRef {
-    let (count, data_type) = (column.rows(), field.data_type());
+    let (count, data_type) = (column.rows() + column.only_nulls, field.data_type());
     let nulls = (!column.nulls.is_empty()).then(|| {
         let valid = (0..count.div_ceil(64)).map(|index| (!column.nulls.get(index).unwrap_or(&0)).to_le());
         NullBuffer::new(BooleanBuffer::new(Buffer::from_iter(valid), 0, count))
     });
-    let ends = || OffsetBuffer::new(column.cells.iter().map(|&end| end as i32).collect());
+    let nulls = nulls.or_else(|| (column.only_nulls > 0).then(|| NullBuffer::new_null(count)));
+    let ends = || match column.only_nulls {
+        0 => OffsetBuffer::new(column.cells.iter().map(|&end| end as i32).collect()),
+        _ => OffsetBuffer::new_zeroed(count),
+    };
     match data_type {
         DataType::Boolean => {
             Arc::new(BooleanArray::new(BooleanBuffer::collect_bool(count, |row| column.cells[row + 1] != 0), nulls))

@@ -60,6 +60,7 @@ struct Template {
 
 impl Plan for Template {
     const HIT_GAIN: i32 = 1;
+    const MAX_LAYOUTS: usize = 128;
 
     fn prepare(&mut self, _: &Json, _: &mut Vec<Pin>) {}
 
@@ -102,7 +103,7 @@ impl Templates {
                 template.given.swap(0, 1);
                 // A container in a hole is read twice.
                 if copier.parsed_bytes > length / 2 {
-                    cache.count_waste();
+                    cache.count_waste(length);
                 }
                 return Some((length, value));
             }

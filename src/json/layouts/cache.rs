@@ -13,6 +13,9 @@ const DETOURS: usize = 1 << 14;
 const MAX_DETOURS_TAKEN: usize = 12;
 const MISS_COST: i32 = 3;
 const MAX_REST: u32 = 8192;
+/// Each so many bytes of a record that a layout served badly cost one more miss, up to `MAX_WASTE`.
+const WASTE_BYTES: usize = 512;
+const MAX_WASTE: usize = 8;
 
 /// What a consumer works out once for a layout, and uses for every record that matches it.
 pub trait Plan: Default {
@@ -53,6 +56,9 @@ pub struct Cache<P> {
     credit: i32,
     rest: u32,
     next_rest: u32,
+    has_wasted: bool,
+    /// Whether each set of keys, at any depth, gets a layout of its own. Otherwise an object that varies is a hole.
+    keeps_keys: bool,
 }
 
 impl<P: Plan> Default for Cache<P> {
@@ -81,6 +87,8 @@ impl<P: Plan> Cache<P> {
             credit: Self::MAX_CREDIT,
             rest: 0,
             next_rest: 32,
+            has_wasted: false,
+            keeps_keys: false,
         }
     }
 
@@ -104,7 +112,7 @@ impl<P: Plan> Cache<P> {
 
     /// Readies a used cache for another input, dropping what a huge record made it allocate, and its plan's settings with that.
     pub fn refresh(&mut self) {
-        if self.parsed.0.capacity() > 1 << 16 || self.entries.len() > 8 * FEW_LAYOUTS {
+        if self.parsed.0.capacity() > 1 << 16 || self.entries.len() > 8 * FEW_LAYOUTS || self.keeps_keys {
             *self = Self::default();
         }
         (self.credit, self.rest, self.next_rest) = (Self::MAX_CREDIT, 0, 32);
@@ -187,6 +195,10 @@ impl<P: Plan> Cache<P> {
             self.rest -= 1;
             return Some(extent);
         }
+        if self.keeps_keys {
+            learn::pin_keys(&json, &mut self.pins);
+            self.credit -= MISS_COST * MAX_WASTE.min(json.len / WASTE_BYTES) as i32;
+        }
         if learn::is_learnable(&json) {
             let known = Known { entries: &mut self.entries, outlines: &mut self.outlines };
             let index = known.remember(&json, &self.plan, &self.pins, &mut self.fills);
@@ -216,15 +228,20 @@ impl<P: Plan> Cache<P> {
             self.next_rest = 32;
         }
         self.credit -= MISS_COST;
-        if self.credit < 0 {
+        if self.credit < 0 && self.has_wasted && !self.keeps_keys {
+            // Holes did not pay. In a log such as MongoDB's, whose `attr` has one of some dozens of forms, layouts will.
+            (self.entries, self.outlines, self.detours) = Default::default();
+            (self.latest, self.credit, self.keeps_keys) = (0, Self::MAX_CREDIT, true);
+        } else if self.credit < 0 {
             (self.credit, self.rest) = (64, self.next_rest);
             self.next_rest = MAX_REST.min(self.next_rest * 2);
         }
     }
 
-    /// Notes that a layout matched the latest record, but did not pay.
-    pub fn count_waste(&mut self) {
-        self.credit -= P::HIT_GAIN;
+    /// Notes that a layout matched the latest record, of that length, but did not pay: most of it stood in holes.
+    pub fn count_waste(&mut self, length: usize) {
+        self.credit -= P::HIT_GAIN + MISS_COST * MAX_WASTE.min(length / WASTE_BYTES) as i32;
+        self.has_wasted = true;
         self.count_miss();
     }
 

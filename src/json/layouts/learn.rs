@@ -22,6 +22,12 @@ pub enum Pin {
     Exact,
 }
 
+/// Keeps every object from becoming a hole.
+pub fn pin_keys(json: &Json, pins: &mut Vec<Pin>) {
+    pins.resize(json.tape.len(), Pin::Free);
+    pins.iter_mut().zip(json.tape).filter(|(_, node)| node.kind == Kind::Object).for_each(|(pin, _)| *pin = Pin::Exact);
+}
+
 pub fn is_learnable(json: &Json) -> bool {
     let mut keys: [&[u8]; MAX_KEYS] = [b""; MAX_KEYS];
     let has_plain_keys = |object: NodeId| {
