@@ -74,7 +74,13 @@ def two_threads(name: str, cut_share: float, size: int, seed: int) -> Job:
         with ThreadPoolExecutor(2) as pool:
             return list(pool.map(count, (1, 1)))
 
-    return Job(2 * size, lambda engine: [count(2), count(2)], {"two independent scans": at_once}, times_reference=False, cores=2)
+    return Job(
+        2 * size,
+        lambda engine: [count(2), count(2)],
+        {"two independent scans": at_once},
+        times_reference=False,
+        cores=2,
+    )
 
 
 def start_up() -> Iterator[tuple[str, str]]:

@@ -153,7 +153,9 @@ def two_threads(records: RecordSet, is_typed: bool) -> Job:
     path, pool = records.path(_LARGE), ProcessPoolExecutor(2)
     count = partial(_row_count, path, records.columns if is_typed else None)
     peers = {"two processes": lambda: list(pool.map(count, (1, 1)))}
-    return Job(2 * path.stat().st_size, lambda engine: [count(2), count(2)], dict(peers), times_reference=False, cores=2)
+    return Job(
+        2 * path.stat().st_size, lambda engine: [count(2), count(2)], dict(peers), times_reference=False, cores=2
+    )
 
 
 def eight_gzip_files(records: RecordSet) -> Job:
@@ -161,7 +163,9 @@ def eight_gzip_files(records: RecordSet) -> Job:
     for number in range(8):
         saved(packed, f"{number}.gz")
     count = partial(_row_count, FOLDER / "?.gz", None)
-    return Job(8 * len(data), lambda engine: [count(2)], {"one thread": lambda: [count(1)]}, times_reference=False, cores=2)
+    return Job(
+        8 * len(data), lambda engine: [count(2)], {"one thread": lambda: [count(1)]}, times_reference=False, cores=2
+    )
 
 
 def documents(records: RecordSet, indent: int | None) -> Job:

@@ -19,9 +19,13 @@ fn without_spaces(simd: impl Simd, bytes: &[u8], length: usize, out: &mut Vec<u8
         let escaped = escaped(lanes.simd_eq(b'\\').to_bitmask(), &mut carry);
         let quotes = lanes.simd_eq(b'"').to_bitmask() & !escaped;
         // A byte is in a string if an odd number of quotes comes before it.
-        in_strings = [1, 2, 4, 8, 16, 32].iter().fold(quotes ^ in_strings >> 63, |odd, shift| odd ^ odd << shift);
+        let odd = [1, 2, 4, 8, 16, 32].iter().fold(quotes, |odd, shift| odd ^ odd << shift);
+        in_strings = odd ^ (in_strings.cast_signed() >> 63).cast_unsigned();
         optional_escapes |= escaped & inside & (lanes.simd_eq(b'u') | lanes.simd_eq(b'/')).to_bitmask();
-        append_kept(simd, lanes, inside & (in_strings | !lanes.simd_le(b' ').to_bitmask()), out);
+        match inside & (in_strings | !lanes.simd_le(b' ').to_bitmask()) {
+            u64::MAX => out.extend_from_slice(lanes.as_array()),
+            kept => append_kept(simd, lanes, kept, out),
+        }
     }
     optional_escapes != 0
 }

@@ -23,9 +23,8 @@ impl Hole {
     #[inline(always)]
     pub fn scan_scalar(self, bytes: &[u8], start: usize) -> Option<(usize, u8)> {
         match self {
-            Self::String | Self::FilledString => {
-                scan::string(bytes, start).filter(|&(end, _)| end > start + usize::from(self == Self::FilledString))
-            }
+            Self::String | Self::FilledString => scan::string::<16>(bytes, start)
+                .filter(|&(end, _)| end > start + usize::from(self == Self::FilledString)),
             Self::Number => scan::number(bytes, start),
             _ => Some((scan::spaces(bytes, start), 0)),
         }

@@ -54,7 +54,7 @@ impl Builder for Validator {
 #[inline(always)]
 pub fn skip_value(bytes: &[u8], at: usize, depth: usize, may_span_lines: bool) -> Option<(usize, u8)> {
     match Kind::of(*bytes.get(at)?) {
-        Kind::String => scan::string(bytes, at + 1),
+        Kind::String => scan::string::<32>(bytes, at + 1),
         Kind::Number => scan::number(bytes, at),
         _ => Some((Parser::new(bytes, Validator, may_span_lines).value(at, depth)?.0, 0)),
     }
@@ -112,7 +112,7 @@ impl<'a, B: Builder> Parser<'a, B> {
     pub fn value(&mut self, at: usize, depth: usize) -> Option<(usize, B::Value)> {
         let bytes = self.bytes;
         match *bytes.get(at)? {
-            b'"' => self.scalar(at, Kind::String, scan::string(bytes, at + 1)?),
+            b'"' => self.scalar(at, Kind::String, scan::string::<32>(bytes, at + 1)?),
             ..b'[' => self.scalar(at, Kind::Number, scan::number(bytes, at)?),
             b'{' => self.container::<b'}'>(at, depth + 1),
             b'[' => self.container::<b']'>(at, depth + 1),
@@ -197,7 +197,7 @@ impl<'a, B: Builder> Parser<'a, B> {
         if first != b'"' {
             return None;
         }
-        let (end, flags) = scan::string(self.bytes, at + 1)?;
+        let (end, flags) = scan::string::<32>(self.bytes, at + 1)?;
         let key = self.builder.key(Token { bytes: &self.bytes[at..], len: end - at, kind: Kind::String, flags }, at)?;
         match self.next(end)? {
             (b':', colon) => Some((self.next(colon + 1)?.1, key)),

@@ -33,22 +33,24 @@ fn specials(block: [u8; 16]) -> u32 {
     (quote | backslash | signed.simd_lt(i8x16::splat(0x20))).to_bitmask()
 }
 
-/// A string whose content starts at `at`.
+/// A string whose content starts at `start`, read in steps of `STEP` bytes: 16 or 32. With the larger, nearly every
+/// key ends within one step, so that is predicted. A layout's holes each have their own habits, and take the smaller.
 #[inline(always)]
-pub fn string(bytes: &[u8], start: usize) -> Option<(usize, u8)> {
+pub fn string<const STEP: usize>(bytes: &[u8], start: usize) -> Option<(usize, u8)> {
     let mut at = start;
-    // Nearly every key ends within one step, so the loop's end is predicted.
-    while let Some(step) = bytes[at..].first_chunk::<32>().filter(|_| at < start + MAX_SHORT_STRING) {
-        let [low, high]: [[u8; 16]; 2] = cast(*step);
-        let found = specials(low) | specials(high) << 16;
+    while at < start + MAX_SHORT_STRING {
+        let (found, step) = match bytes[at..].first_chunk::<32>().map(|both| cast::<_, [[u8; 16]; 2]>(*both)) {
+            Some([low, high]) if STEP == 32 => (specials(low) | specials(high) << 16, 32),
+            _ => (specials(block(bytes, at)), 16),
+        };
         if found != 0 {
             at += found.trailing_zeros() as usize;
-            if bytes[at] == b'"' {
+            if *bytes.get(at)? == b'"' {
                 return Some((at + 1, 0));
             }
             break;
         }
-        at += 32;
+        at += step;
     }
     strings::scan_rest(bytes, at)
 }

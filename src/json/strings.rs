@@ -2,7 +2,7 @@
 //! common escape.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, u8x64};
+use fearless_simd::{Level, dispatch, mask8x64, u8x64};
 
 use super::token::{CODE_POINTS, ESCAPED, NON_ASCII};
 use super::vectors::{self, window};
@@ -55,7 +55,7 @@ fn scan(simd: impl Simd, bytes: &[u8], start: usize) -> Option<(usize, u8)> {
             // Python's `json.dumps` writes all other scripts as `\u`.
             let letters_u = rare & lanes.simd_eq(b'u').to_bitmask();
             let digits = letters_u << 1 | letters_u << 2 | letters_u << 3 | letters_u << 4 | owed_digits;
-            if digits & !((lanes - b'0').simd_le(9) | ((lanes | 0x20) - b'a').simd_le(5)).to_bitmask() != 0 {
+            if digits & !(among(lanes, b'0', 10) | among(lanes | 0x20, b'a', 6)).to_bitmask() != 0 {
                 return None;
             }
             owed_digits = letters_u >> 63 | letters_u >> 62 | letters_u >> 61 | letters_u >> 60;
@@ -75,6 +75,13 @@ fn scan(simd: impl Simd, bytes: &[u8], start: usize) -> Option<(usize, u8)> {
     };
     (flags & NON_ASCII == 0 || is_utf8(&bytes[start..], end - start))
         .then_some((end + 1, flags | (u8::from(escapes != 0) * ESCAPED)))
+}
+
+/// The bytes that are one of the `count` from `first` on.
+#[inline(always)]
+fn among<S: Simd>(lanes: u8x64<S>, first: u8, count: i8) -> mask8x64<S> {
+    // Adding moves the range to the bottom of the signed bytes, where one comparison finds it.
+    (lanes + (0x80 - first)).cast_signed().simd_lt(i8::MIN + count)
 }
 
 /// Of the first `length` bytes.

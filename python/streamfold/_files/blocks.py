@@ -117,10 +117,12 @@ class Cutter(Bound):
         if isinstance(part, Span):
             yield [part]
             return
-        steps, job, size = _steps(part.first_step, self._step), list[Block](), 0
+        # Blocks wait in memory until their job runs, and smaller ones are then still in the CPU's cache.
+        most = (self._step + 1) // 2
+        steps, job, size = _steps(part.first_step, most), list[Block](), 0
         step = next(steps)
         for log in part.logs:
-            for block in self._blocks_of(log, _steps(step, self._step)):
+            for block in self._blocks_of(log, _steps(step, most)):
                 job.append(block)
                 if (size := size + sum(map(len, block.chunks))) >= step or log[0].is_live:
                     yield job

@@ -19,10 +19,11 @@ _FEW_FIELDS = 100
 _FEW_CELLS = 2**22
 _CELLS_OF_EMPTY_COLUMN = 64
 """What Arrow's own objects for a column take."""
-_LIMITS = int(Seen.PAST_INT | Seen.PAST_UINT | Seen.INEXACT)
 _FIRST = itemgetter(2)
 _KINDS = {0: "null", Seen.BOOL: "bool", Seen.STRING: "string", Seen.LIST: "list", Seen.OBJECT: "struct"}
-_NULL, _INT, _FLOAT = int(Seen.NULL), int(Seen.INT), int(Seen.FLOAT)
+# Arithmetic on a flag takes ten times as long as on an int.
+_NULL, _INT, _FLOAT = map(int, (Seen.NULL, Seen.INT, Seen.FLOAT))
+_PAST_INT, _PAST_UINT, _INEXACT = map(int, (Seen.PAST_INT, Seen.PAST_UINT, Seen.INEXACT))
 
 
 def kind_at(place: Place) -> str:
@@ -30,11 +31,11 @@ def kind_at(place: Place) -> str:
     seen = 0
     for shape in place:
         seen |= shape[0]
-    kinds = seen & ~(_NULL | _LIMITS)
+    kinds = seen & ~(_NULL | _PAST_INT | _PAST_UINT | _INEXACT)
     if kinds == _INT:
-        return "int" if not seen & Seen.PAST_INT else "text" if seen & Seen.PAST_UINT else "uint"
+        return "int" if not seen & _PAST_INT else "text" if seen & _PAST_UINT else "uint"
     if kinds | _INT == _FLOAT | _INT:
-        return "text" if seen & Seen.INEXACT else "float"
+        return "text" if seen & _INEXACT else "float"
     return _KINDS.get(kinds, "text")
 
 

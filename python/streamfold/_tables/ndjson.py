@@ -3,6 +3,7 @@
 import copy
 from collections import defaultdict, deque
 from collections.abc import Iterator
+from functools import cache
 from itertools import chain
 from typing import Any
 
@@ -140,6 +141,14 @@ class _GuessingPass(Pass):
     def __init__(self, engine: Engine, request: Request, on_error: OnError | None) -> None:
         super().__init__(engine, request, None, on_error, MAX_NESTING)
         self._guesses: dict[int, Schema] = {}
+        self._latest: tuple[list[Survey], Schema] | None = None
+
+    def schema_for(self, surveys: list[Survey]) -> Schema:
+        """For a small input, the first guess is the last word, and inferring it is a third of the time."""
+        if not (latest := self._latest) or latest[0] != surveys:
+            self._latest = latest = surveys, self.request.schema(surveys)
+            _refuse_if_too_sparse(latest[1], surveys)
+        return latest[1]
 
     def read(
         self, reader: TableReader, job: Job, surveys: bool, max_rows: int | None
@@ -151,8 +160,7 @@ class _GuessingPass(Pass):
                 _refuse_if_too_sparse(self._guesses.get(id(reader), []), [reader.shapes()])
         has_failed = any(fault.kind == "too_many_paths" or not self._on_error for _, fault in results[-1].faults)
         if not has_failed and any(result.row_count and result.output is None for result in results):
-            self._guesses[id(reader)] = guess = self.request.schema(surveys_so_far := [reader.shapes()])
-            _refuse_if_too_sparse(guess, surveys_so_far)
+            self._guesses[id(reader)] = guess = self.schema_for([reader.shapes()])
             reader.build(guess)
             results = [result._replace(output=None) for result in results]
             # The rows come first, since the count of a limit ends the reading.
@@ -189,12 +197,13 @@ class RecordTable(_RecordTable):
                 [result._replace(faults=[])] if result.output is not None and len(result.output) else []
             )
         check_paths(engine, request, logs, reading.found(), reading.row_count > 0)
-        self._columns = schema = request.schema(surveys := reading.surveys())
-        _refuse_if_too_sparse(schema, surveys)
-        wide, model = request.top_columns(schema), self._model()
+        self._columns = schema = reading.schema_for(reading.surveys())
+        wide, model = request.top_columns(schema), cache(super()._model)
         guesses = {id(results[0].guess): results[0].guess or [] for results in by_job.values() if results}
-        too_narrow = {key for key, guess in guesses.items() if not only_adds_nulls(request.top_columns(guess), wide)}
         exact = {key for key, guess in guesses.items() if guess == schema}
+        too_narrow = {
+            key for key in guesses.keys() - exact if not only_adds_nulls(request.top_columns(guesses[key]), wide)
+        }
         batches: dict[int, list[Any]] = {}
         stale: dict[int, int] = {}
         for order, results in by_job.items():
@@ -203,7 +212,7 @@ class RecordTable(_RecordTable):
                 batches[order] = []
             else:
                 batches[order] = [
-                    each.output if id(each.guess) in exact else engine.widened(each.output, model) for each in results
+                    each.output if id(each.guess) in exact else engine.widened(each.output, model()) for each in results
                 ]
         by_job.clear()
         if stale:
@@ -216,6 +225,9 @@ class RecordTable(_RecordTable):
 
     def _schema(self) -> Schema:
         return self._columns
+
+    def _model(self) -> Any:
+        return self._held[0] if self._held else super()._model()
 
     def _batches(self) -> Iterator[Any]:
         return iter(self._held)

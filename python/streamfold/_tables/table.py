@@ -8,7 +8,7 @@ from streamfold._engine import Bound, Engine
 
 class Table(Bound):
     def _model(self) -> Any:
-        """A batch without rows."""
+        """A batch that has the schema."""
         raise NotImplementedError
 
     def _batches(self) -> Iterator[Any]:
