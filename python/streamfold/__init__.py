@@ -18,7 +18,7 @@ from streamfold._errors import (
     StreamTimeoutError,
     TruncatedError,
 )
-from streamfold._recorder import Recorder
+from streamfold._recorder import Recorder, Recording
 from streamfold._response import Response
 from streamfold._tables.ndjson import RecordScan, RecordTable
 from streamfold._types import Choice, Delta, Event, Problem, Timings, ToolCall, Usage
@@ -40,6 +40,7 @@ __all__ = [
     "RecordScan",
     "RecordTable",
     "Recorder",
+    "Recording",
     "Response",
     "SSEDecoder",
     "ServerError",

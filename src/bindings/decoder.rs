@@ -34,7 +34,7 @@ enum Input {
 
 #[pyclass(module = "streamfold._native")]
 pub struct Decoder {
-    machine: Machine,
+    pub(super) machine: Machine,
     carry: Carry,
     chunk: Option<Py<PyBytes>>,
     read: usize,

@@ -35,7 +35,7 @@ mod _native {
     #[pymodule_export]
     use super::frames::{count_lines, documents, unwrapper};
     #[pymodule_export]
-    use super::records::records;
+    use super::records::{reconnection, records};
     #[pymodule_export]
     use super::table::TableReader;
     #[pymodule_export]

@@ -87,6 +87,21 @@ pub fn records(
     Ok(Decoder::new(Machine::Records(Box::new(records))))
 }
 
+#[pyfunction]
+pub fn reconnection<'py>(py: Python<'py>, decoder: &Decoder) -> PyResult<(String, Bound<'py, PyAny>)> {
+    if let Machine::Records(records) = &decoder.machine
+        && let Framing::Events(events) = &records.framing
+    {
+        return Ok((String::from_utf8_lossy(&events.last_id).into(), retry_from(py, &events.retry)?));
+    }
+    Err(PyValueError::new_err("this decoder does not read events"))
+}
+
+#[inline(always)]
+fn retry_from<'py>(py: Python<'py>, digits: &[u8]) -> PyResult<Bound<'py, PyAny>> {
+    if digits.is_empty() { Ok(py.None().into_bound(py)) } else { py.get_type::<PyInt>().call1((digits,)) }
+}
+
 impl Records {
     #[inline(always)]
     pub fn next<'py>(&mut self, py: Python<'py>, carry: &mut Carry, chunk: &mut &[u8], last: bool) -> Item<'py> {
@@ -193,10 +208,7 @@ impl EventFields {
     #[inline]
     fn build<'py>(&mut self, py: Python<'py>, event: Event) -> Object<'py> {
         let name = self.name.get(py, if event.name.is_empty() { b"message" } else { event.name });
-        let retry = match event.retry {
-            [] => py.None().into_bound(py),
-            digits => py.get_type::<PyInt>().call1((digits,))?,
-        };
+        let retry = retry_from(py, event.retry)?;
         let text = event.data.bytes();
         // SAFETY: the framer has looked at every byte.
         let data =

@@ -67,7 +67,10 @@ pub struct Events {
     /// Each data line so far, with an LF after it.
     data: Vec<u8>,
     id: Vec<u8>,
-    retry: Vec<u8>,
+    /// The id as of the last blank line.
+    pub last_id: Vec<u8>,
+    /// Digits, or empty if no retry time was set.
+    pub retry: Vec<u8>,
     /// Where the pending event began, and its size so far.
     start: Position,
     size: usize,
@@ -80,7 +83,7 @@ pub struct Events {
 
 impl Events {
     pub fn new(limit: usize, for_payloads: bool) -> Self {
-        let (at, [name, data, id, retry]) = (Position::START, [const { Vec::new() }; 4]);
+        let (at, [name, data, id, last_id, retry]) = (Position::START, [const { Vec::new() }; 5]);
         let [after_cr, skipping_line, skipping_event] = [false; 3];
         let (start, size, searched) = (at, 0, 0);
         Self {
@@ -90,6 +93,7 @@ impl Events {
             name,
             data,
             id,
+            last_id,
             retry,
             start,
             size,
@@ -220,6 +224,7 @@ impl Events {
             }
 
             if is_blank {
+                self.last_id.clone_from(&self.id);
                 let has_data = self.data.pop().is_some();
                 if has_data {
                     let event = build(Event {
@@ -286,7 +291,9 @@ impl Events {
             }
             b"event" => value.clone_into(&mut self.name),
             b"id" if !value.contains(&0) => value.clone_into(&mut self.id),
-            b"retry" if (1..=MAX_RETRY_DIGITS).contains(&value.len()) && value.iter().all(u8::is_ascii_digit) => {
+            b"retry"
+                if has_end && (1..=MAX_RETRY_DIGITS).contains(&value.len()) && value.iter().all(u8::is_ascii_digit) =>
+            {
                 value.clone_into(&mut self.retry)
             }
             b"id" | b"retry" => {}

@@ -167,7 +167,7 @@ def test_columns_are_named_by_their_paths(sf, log):
         ({"columns": []}, "one column or more"),
         ({"columns": ["a", "a"]}, "each once"),
         ({"types": {"a": int}}, "choose from: string, int"),
-        ({"columns": ["a"], "types": {"b": "int"}}, "no record has the key of types 'b'"),
+        ({"columns": ["a"], "types": {"b": "int"}}, "no record has the typed path 'b'"),
         ({"threads": 0}, "at least 1"),
     ],
 )

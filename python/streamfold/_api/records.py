@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from streamfold._api.base import Feeder
-from streamfold._api.readers import Reader
+from streamfold._api.readers import Reader, Stream
 from streamfold._api.unwrapping import Unwrapping
 from streamfold._engine import Bound, Engine
 from streamfold._engine.decoder import MAX_RECORD_BYTES, Decoder, limits
@@ -174,6 +174,10 @@ class RecordsApi(Bound):
     ) -> Reader[Any]:
         opened = Source(source)
         decoder = _decoder(self._engine, framing, max_record_bytes, on_error, fields, where, opened, _path_of(source))
+        if (opened.body.status or 0) >= 400:
+            # Its body is the server's excuse, and no records. Read as a response, it gives nothing and then raises.
+            failure = self._engine.response(limits(max_record_bytes), *opened.http_head(), False, True, True)
+            return Stream(failure, opened, check=True)
         return Reader(decoder, opened)
 
 
@@ -195,3 +199,13 @@ class SSEDecoder(Feeder[Event]):
 
     def __init__(self, *, max_record_bytes: int = MAX_RECORD_BYTES, on_error: OnError | None = None) -> None:
         self._decoder = _decoder(self._engine, "sse", max_record_bytes, on_error)
+
+    @property
+    def last_event_id(self) -> str:
+        """What to send as `Last-Event-ID` on reconnecting, unless it is empty. An event that was cut does not count."""
+        return self._engine.reconnection(self._decoder)[0]
+
+    @property
+    def retry(self) -> int | None:
+        """How many milliseconds the server has asked to wait before reconnecting."""
+        return self._engine.reconnection(self._decoder)[1]

@@ -30,3 +30,6 @@ class RecordEngine(TableEngine, Protocol):
         """A decoder of `ndjson` values or their `frames`, `sse` events, the `sse_payloads` of those, or the `payloads`
         of NDJSON or SSE. With `fields`, each value gives a tuple.
         """
+
+    def reconnection(self, decoder: Decoder, /) -> tuple[str, int | None]:
+        """Of a decoder of `sse`: the id as of the last blank line, and the retry time."""

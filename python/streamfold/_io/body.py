@@ -22,3 +22,5 @@ class Body(NamedTuple):
     close: Callable[[], object] | None = None
     """Set only where the caller has nothing to close, or would not think to; likewise `aclose`."""
     aclose: Callable[[], Awaitable[object]] | None = None
+    note_deadline: Callable[[float], object] | None = None
+    """Is told when the reader will give up, so that a recording can tell that from a caller who left."""

@@ -1,8 +1,10 @@
 """Undoes compression and UTF-16, and refuses archives and the like. The first bytes give each away."""
 
 import codecs
+import importlib
 import re
-from collections.abc import Callable, Iterable, Iterator
+import sys
+from collections.abc import Callable, Generator, Iterable, Iterator
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -102,27 +104,67 @@ def _peek(chunks: Iterator[Any], convert: Callable[[Any], bytes]) -> tuple[bytes
 
 
 def _decompressed(chunks: Iterator[bytes], compression: str) -> Iterator[bytes]:
+    decompressor = Decompressor(compression)
+    for chunk in chunks:
+        yield from decompressor.feed(chunk)
+    yield from decompressor.close()
+
+
+class Decompressor:
     """One loop for every format, since `lzma.open` and `bz2.open` take a corrupt later member for the end."""
-    new_member, corruption = _library(compression)
-    pieces = (chunk[at : at + _PACKED_BYTES] for chunk in chunks for at in range(0, len(chunk), _PACKED_BYTES))
-    data = b""
-    while data := data or next(pieces, b""):
-        # Zeros may pad a member.
-        if not (data := data.lstrip(b"\0")):
-            continue
-        while compression == "gzip" and _is_inside_gzip_header(data) and (more := next(pieces, b"")):
-            data += more
-        member = new_member()
-        while not member.eof:
-            is_starved = member.needs_input and not (data := data or next(pieces, b""))
+
+    def __init__(self, compression: str) -> None:
+        self._compression = compression
+        self._new_member, self._corruption = _library(compression)
+        self._member: Any = None
+        self._held, self._padding = b"", b""
+
+    def feed(self, chunk: bytes) -> Iterator[bytes]:
+        for at in range(0, len(chunk), _PACKED_BYTES):
+            data, self._held = self._held + chunk[at : at + _PACKED_BYTES], b""
+            while data := data if self._member else data.lstrip(self._padding):
+                if not self._member and self._compression == "gzip" and _is_inside_gzip_header(data):
+                    self._held = data
+                    break
+                data = yield from self._through_member(data)
+
+    def close(self) -> Iterator[bytes]:
+        if self._held:
+            yield from self._through_member(self._held)
+        if self._member:
+            raise DecodingError(Noise("cut", kind="file_cut_short", detail=self._compression)) from EOFError()
+
+    def _through_member(self, data: bytes) -> Generator[bytes, None, bytes]:
+        """Returns what is left after the member's end."""
+        member = self._member = self._member or self._new_member()
+        while True:
             try:
                 block = member.decompress(data, BLOCK_BYTES)
-            except corruption as error:
-                raise DecodingError(Noise("corrupt", kind="corrupt_file", detail=f"{compression}: {error}")) from error
-            if is_starved and not block and not member.eof:
-                raise DecodingError(Noise("cut", kind="file_cut_short", detail=compression)) from EOFError()
+            except self._corruption as error:
+                detail = f"{self._compression}: {error}"
+                raise DecodingError(Noise("corrupt", kind="corrupt_file", detail=detail)) from error
             yield block
-            data = member.unused_data
+            if member.eof:
+                # Zeros may pad a member.
+                self._member, self._padding = None, b"\0"
+                return bytes(member.unused_data)
+            if member.needs_input and len(block) < BLOCK_BYTES:
+                return b""
+            data = b""
+
+
+class _BrotliMember:
+    """It makes brotli's decompressor look like the standard library's."""
+
+    needs_input, unused_data, eof = True, b"", False
+
+    def __init__(self, brotli: Any) -> None:
+        self._decompressor = brotli.Decompressor()
+
+    def decompress(self, data: bytes, max_length: int) -> bytes:
+        block: bytes = self._decompressor.process(data)
+        self.eof = self._decompressor.is_finished()
+        return block
 
 
 def _is_inside_gzip_header(data: bytes) -> bool:
@@ -140,10 +182,15 @@ def _is_inside_gzip_header(data: bytes) -> bool:
 
 def _library(compression: str) -> tuple[Callable[[], Any], Any]:
     """What makes a decompressor of one member, and what that raises over corrupt data."""
-    if compression == "gzip":
+    if compression in ("gzip", "deflate"):
         from isal import igzip_lib
 
-        return partial(igzip_lib.IgzipDecompressor, igzip_lib.DECOMP_GZIP), igzip_lib.IsalError
+        wrapper = igzip_lib.DECOMP_GZIP if compression == "gzip" else igzip_lib.DECOMP_ZLIB
+        return partial(igzip_lib.IgzipDecompressor, wrapper), igzip_lib.IsalError
+    if compression == "br":
+        # An HTTP client asks for it only if it has loaded one of these.
+        brotli = sys.modules.get("brotlicffi") or importlib.import_module("brotli")
+        return partial(_BrotliMember, brotli), brotli.error
     if compression == "bzip2":
         import bz2
 

@@ -5,7 +5,7 @@ import json
 import traceback
 from typing import Any, NamedTuple
 
-from streamfold._io.lineage import is_a
+from streamfold._io.lineage import SDKS, is_a
 
 _TRANSPORT = (
     *("builtins.OSError", "builtins.EOFError", "http.HTTPException"),
@@ -24,7 +24,6 @@ _HTTP_STATUS = (
     *("httpx.HTTPStatusError", "httpx2.HTTPStatusError", "requests.HTTPError", "urllib.HTTPError"),
     "aiohttp.ClientResponseError",
 )
-_SDKS = ("openai", "anthropic", "ollama", "google", "litellm", "cohere")
 
 
 class Report(NamedTuple):
@@ -46,8 +45,13 @@ def underlying(error: BaseException) -> BaseException:
     return faults[-1] if faults else error
 
 
+def is_status_error(error: BaseException) -> bool:
+    """Whether an HTTP client has raised it for the status alone, as `raise_for_status` does."""
+    return is_a(error, *_HTTP_STATUS)
+
+
 def is_cut(error: BaseException) -> bool:
-    if is_a(error, *_HTTP_STATUS) or getattr(error, "errno", None) in _WRITING:
+    if is_status_error(error) or getattr(error, "errno", None) in _WRITING:
         return False
     if is_a(error, *_TRANSPORT):
         # A bad certificate is a `ValueError` too.
@@ -55,8 +59,8 @@ def is_cut(error: BaseException) -> bool:
     # An SDK that parses half a record fails on its JSON.
     if isinstance(error, (json.JSONDecodeError, UnicodeDecodeError)):
         frames = traceback.walk_tb(error.__traceback__)
-        return any(frame.f_globals.get("__name__", "").partition(".")[0] in _SDKS for frame, _ in frames)
-    return is_a(error, *_SDKS) and error.__cause__ is not None and is_cut(error.__cause__)
+        return any(frame.f_globals.get("__name__", "").partition(".")[0] in SDKS for frame, _ in frames)
+    return is_a(error, *SDKS) and error.__cause__ is not None and is_cut(error.__cause__)
 
 
 def report_in(error: Any) -> Report | None:
@@ -73,7 +77,7 @@ def report_in(error: Any) -> Report | None:
         return _report(status, error.details)
     if is_a(error, "openai.APIError", "anthropic.APIError", "litellm.BaseLLMException", "cohere.ApiError"):
         return _report(status, _first(error, "body", "message"))
-    return _report(status, str(error)) if is_a(error, *_HTTP_STATUS) else None
+    return _report(status, str(error)) if is_status_error(error) else None
 
 
 def _first(value: object, *names: str) -> Any:

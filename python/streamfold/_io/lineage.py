@@ -2,6 +2,8 @@
 
 from functools import lru_cache
 
+SDKS = ("openai", "anthropic", "ollama", "google", "litellm", "cohere")
+
 
 @lru_cache(maxsize=256)
 def _names(kind: type) -> frozenset[str]:

@@ -11,10 +11,12 @@ from streamfold._io.body import Body
 
 def body_of(source: Any) -> Body:
     # The commonest kinds come first: a short stream takes hardly longer than the tests below.
-    if type(source) in (list, GeneratorType):
+    if type(source) is list:
         return Body(source)
+    if type(source) is GeneratorType:
+        return sdks.of_generator(source)
     if type(source) is AsyncGeneratorType:
-        return Body(None, source.__aiter__)
+        return sdks.of_async_generator(source)
     if isinstance(source, str):
         return local.of_path(source)
     # A recording of a reply brings its own.

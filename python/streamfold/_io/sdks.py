@@ -3,11 +3,12 @@
 import contextlib
 from collections.abc import AsyncIterator, Iterator, Mapping
 from functools import partial
+from types import AsyncGeneratorType, FrameType, GeneratorType
 from typing import Any
 
 from streamfold._io import decoding, http
 from streamfold._io.body import Body
-from streamfold._io.lineage import is_a
+from streamfold._io.lineage import SDKS, is_a
 
 
 def body_of(source: Any) -> Body | None:
@@ -15,12 +16,35 @@ def body_of(source: Any) -> Body | None:
     if isinstance(source, dict):
         return _of_boto3(source)
     if is_a(source, "litellm.CustomStreamWrapper"):
-        return Body(_from_litellm(source), partial(_from_async_litellm, source))
+        return _of_litellm(source)
     if not is_a(source, "openai", "anthropic"):
         return None
     if not type(source).__name__.endswith("Manager"):
         return _beneath(source)
     return _entered(source) if hasattr(source, "__enter__") else _entered_later(source)
+
+
+def of_generator(source: GeneratorType[Any]) -> Body:
+    """The streams of ollama, google-genai and cohere are generators, which hold their connections until closed."""
+    return Body(source, close=partial(_close, source) if _is_an_sdks(source.gi_frame) else None)
+
+
+def of_async_generator(source: AsyncGeneratorType[Any]) -> Body:
+    return Body(None, source.__aiter__, aclose=partial(_aclose, source) if _is_an_sdks(source.ag_frame) else None)
+
+
+def _is_an_sdks(frame: FrameType | None) -> bool:
+    return frame is not None and frame.f_globals.get("__name__", "").partition(".")[0] in SDKS
+
+
+def _close(generator: GeneratorType[Any]) -> None:
+    if not generator.gi_running:
+        generator.close()
+
+
+async def _aclose(generator: AsyncGeneratorType[Any]) -> None:
+    if not generator.ag_running:
+        await generator.aclose()
 
 
 def _beneath(source: Any) -> Body | None:
@@ -71,6 +95,13 @@ def _of_boto3(result: Mapping[str, Any]) -> Body | None:
     if hasattr(events, "__aiter__"):
         return Body(async_chunks=partial(aiter, events), status=status)
     return Body(events, status=status, close=getattr(events, "close", None))
+
+
+def _of_litellm(stream: Any) -> Body:
+    chunks, async_chunks = _from_litellm(stream), partial(_from_async_litellm, stream)
+    # Its `close` would drop an asynchronous stream unclosed, before `aclose` got to it.
+    close = None if hasattr(stream.completion_stream, "__anext__") else getattr(stream, "close", None)
+    return Body(chunks, async_chunks, close=close, aclose=getattr(stream, "aclose", None))
 
 
 def _from_litellm(stream: Any) -> Iterator[Any]:

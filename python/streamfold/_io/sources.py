@@ -52,6 +52,13 @@ class Source:
             self._content = source
         else:
             self.body = opening.body_of(source)
+            if self._deadline and self.body.note_deadline:
+                self.body.note_deadline(self._deadline)
+
+    def __del__(self) -> None:
+        """A reader that is dropped before its first item has no generator whose end would close the source."""
+        if not self._is_closed:
+            self.close()
 
     def http_head(self) -> tuple[int | None, str]:
         """The HTTP status, and the Content-Type as a problem's detail."""

@@ -50,6 +50,9 @@ def print_overview(console: Console, census: Census) -> None:
 def _outcomes(tallies: list[Tally]) -> Iterator[_Column]:
     yield _Column(["", "Responses", *(f"{tally.responses:,}" for tally in tallies)])
     for outcome in OUTCOMES:
+        # Only a recording can say that its caller left.
+        if outcome == "cancelled" and not any(tally.outcomes[outcome] for tally in tallies):
+            continue
         shares = (share_of(tally.outcomes[outcome], tally.responses) for tally in tallies)
         yield _Column(["", outcome.replace("_", " ").capitalize(), *shares])
 

@@ -12,7 +12,7 @@ from streamfold.cli.terminal import counted, one_line
 
 _MAX_ROWS = 20
 _MAX_NAME = 40
-_COLOURS = dict(zip(OUTCOMES, ("#b8c9d9", "#f0c24b", "#e07b28", "#b2182b", "#5e3c99"), strict=True))
+_COLOURS = dict(zip(OUTCOMES, ("#b8c9d9", "#f0c24b", "#8a8f94", "#e07b28", "#b2182b", "#5e3c99"), strict=True))
 _LIGHT, _MEDIUM, _DARK = "#8fb4d6", "#2b5d8a", "#14324d"
 
 

@@ -10,7 +10,12 @@ from streamfold.cli.grouping import Grouping, grouping_by
 from streamfold.cli.tally import FAILURES, OUTCOMES, outcome_of
 from streamfold.cli.terminal import complain, counted
 
-_STATUSES = {**{outcome: (outcome,) for outcome in OUTCOMES}, "complete": ("complete", "at_limit"), "failed": FAILURES}
+_STATUSES = {
+    **{outcome: (outcome,) for outcome in OUTCOMES},
+    "complete": ("complete", "at_limit"),
+    "truncated": ("truncated", "cancelled"),
+    "failed": FAILURES,
+}
 """The outcomes that each word of `--status` stands for."""
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 

@@ -11,7 +11,7 @@ from streamfold import Response, Usage
 from streamfold._problems import KINDS
 
 FAILURES = ("truncated", "error", "malformed")
-OUTCOMES = ("complete", "at_limit", *FAILURES)
+OUTCOMES = ("complete", "at_limit", "cancelled", *FAILURES)
 _COST = Usage._fields.index("cost")
 _COUNTS = [index for index in range(len(Usage._fields)) if index != _COST]
 _COST_STEPS = 10**12
@@ -23,6 +23,8 @@ _NOTES = {name for name, kind in KINDS.items() if kind.severity == "info"}
 
 def outcome_of(response: Response) -> str:
     status = response.status
+    if status == "truncated" and any(problem[0] == "cancelled" for problem in response._state.problems):
+        return "cancelled"
     return "at_limit" if status == "complete" and response.finish_reason == "length" else status
 
 

@@ -1,6 +1,6 @@
 """Turns what was pasted or dropped into the document that the page shows."""
 
-from bisect import insort
+from bisect import bisect_right, insort
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -23,16 +23,26 @@ class TooLargeError(Exception):
 
 
 def document_for(upload: bytes) -> dict[str, Any]:
-    contents, statuses, listed = Contents(), Counter[str](), list[Response]()
+    contents, statuses, offsets = Contents(), Counter[str](), list[int]()
+    first, first_failed = list[Response](), list[Response]()
     for response in _responses(upload):
         contents.add(response)
         statuses[response.status] += 1
-        # A cut response is known to be cut only later, but is listed where it stands.
-        insort(listed, response, key=lambda response: response.byte_offset or 0)
-        del listed[MAX_LISTED:]
+        offsets.append(_offset_of(response))
+        for kept in (first,) if response.status == "complete" else (first, first_failed):
+            # A cut response is known to be cut only later, but is listed where it stands.
+            insort(kept, response, key=_offset_of)
+            del kept[MAX_LISTED:]
     if contents.is_plain:
         return {"headline": f"The input is JSON, but {with_advice(PLAIN_RECORDS)}", "responses": []}
-    return {"headline": _headline(statuses), "responses": list(map(_entry, listed))}
+    later = first_failed[sum(response.status != "complete" for response in first) :]
+    offsets.sort()
+    numbered = [*enumerate(first, 1), *((bisect_right(offsets, _offset_of(each)), each) for each in later)]
+    return {"headline": _headline(statuses, len(later)), "responses": [_entry(*each) for each in numbered]}
+
+
+def _offset_of(response: Response) -> int:
+    return response.byte_offset or 0
 
 
 def _responses(upload: bytes) -> Iterator[Response]:
@@ -43,22 +53,24 @@ def _responses(upload: bytes) -> Iterator[Response]:
         yield from result.rows.responses()
 
 
-def _headline(statuses: Counter[str]) -> str:
+def _headline(statuses: Counter[str], later_failures: int) -> str:
     total = statuses.total()
     if total <= 1:
         return f"1 response: {next(iter(statuses))}." if total else "There is no response in the input."
     counts = ", ".join(f"{count:,} {status}" for status, count in statuses.most_common())
-    rest = f" The first {MAX_LISTED} are listed; `streamfold inspect` shows all." if total > MAX_LISTED else ""
+    later = f", and {counted(later_failures, 'later failure')}" if later_failures else ""
+    rest = f" The first {MAX_LISTED} are listed{later}; `streamfold inspect` shows all." if total > MAX_LISTED else ""
     return f"{counted(total, 'response')}: {counts}.{rest}"
 
 
-def _entry(response: Response) -> dict[str, Any]:
+def _entry(number: int, response: Response) -> dict[str, Any]:
     """Each section has its text twice: `shown` with control characters as escapes, and `exact` to be copied."""
     account = account_of(response)
     sections: list[tuple[str, str, str]] = list(account.sections)
     if account.messages:
         sections.append(("message", "Next message", ",\n".join(map(_field_a_line, account.messages))))
     return {
+        "number": number,
         "status": account.status,
         "summary": account.summary,
         "findings": [finding._asdict() for finding in account.findings],

@@ -2,6 +2,7 @@
 
 from streamfold.reference.engine.logs import LogPart as LogPart
 from streamfold.reference.engine.logs import log as log
+from streamfold.reference.engine.records import reconnection as reconnection
 from streamfold.reference.engine.records import records as records
 from streamfold.reference.engine.response import response as response
 from streamfold.reference.engine.tables import TableReader as TableReader

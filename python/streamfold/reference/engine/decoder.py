@@ -22,7 +22,7 @@ class Machine(Protocol):
 
 class Decoder:
     def __init__(self, source: Input, machine: Machine) -> None:
-        self._input, self._machine = source, machine
+        self._input, self.machine = source, machine
         self._chunks: Iterator[bytes | Noise | None] | None = None
         self._interruption: Noise | None = None
         self._has_ended = self._is_closed = self._is_stopped = False
@@ -41,19 +41,19 @@ class Decoder:
         return self
 
     def wants_input(self) -> bool:
-        is_satisfied = isinstance(self._machine, ResponseReader) and not self._machine.one.wants_input
+        is_satisfied = isinstance(self.machine, ResponseReader) and not self.machine.one.wants_input
         return not (self._has_ended or self._is_stopped or is_satisfied)
 
     def stop(self) -> None:
         self._is_stopped = True
 
     def response(self) -> Response:
-        assert isinstance(self._machine, ResponseReader)
-        return Response(self._machine.one.state())
+        assert isinstance(self.machine, ResponseReader)
+        return Response(self.machine.one.state())
 
     def is_done(self) -> bool:
-        assert isinstance(self._machine, ResponseReader)
-        return self._machine.one.is_done
+        assert isinstance(self.machine, ResponseReader)
+        return self.machine.one.is_done
 
     def __iter__(self) -> Decoder:
         return self
@@ -62,11 +62,11 @@ class Decoder:
         self._enter()
         try:
             while not self._is_stopped:
-                if (item := self._machine.step()) is not NOTHING:
+                if (item := self.machine.step()) is not NOTHING:
                     return item
                 if self._has_ended and not self._is_closed:
                     self._is_closed = True
-                    self._machine.close(self._interruption)
+                    self.machine.close(self._interruption)
                 elif self._chunks is not None and self.wants_input():
                     self._take_in(next(self._chunks, None))
                 else:
@@ -87,4 +87,4 @@ class Decoder:
             return
         self._has_ended, self._interruption = True, chunk
         # The unended line before an interruption is no record, even if it parses.
-        self._input.is_last = chunk is None or self._machine.reads_torn_end
+        self._input.is_last = chunk is None or self.machine.reads_torn_end

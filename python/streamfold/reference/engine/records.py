@@ -27,7 +27,7 @@ class RecordMachine:
     ) -> None:
         self._input, self._fields, self._path, self._limit, self._on_fault = source, fields, path, limit, on_fault
         self._matcher = where and Matcher(where)
-        self._framer = None if framing == "payloads" else self._framer_for(framing)
+        self.framer = None if framing == "payloads" else self._framer_for(framing)
         self._is_stopped = False
 
     def _framer_for(self, framing: str) -> Records | Events:
@@ -36,14 +36,14 @@ class RecordMachine:
         return (Events if framing == "sse" else Payloads)(self._input, self._limit)
 
     def step(self) -> Any:
-        if self._framer is None:
+        if self.framer is None:
             is_events = looks_like_events(self._input.unread, self._input.is_last)
             if is_events is None:
                 return NOTHING
-            self._framer = self._framer_for("sse_payloads" if is_events else "ndjson")
+            self.framer = self._framer_for("sse_payloads" if is_events else "ndjson")
         while not self._is_stopped:
             try:
-                item = self._framer.step()
+                item = self.framer.step()
             except FaultError as error:
                 fault = error
             else:
@@ -82,3 +82,8 @@ def records(
 ) -> Decoder:
     source = Input()
     return Decoder(source, RecordMachine(source, framing, fields, where, path, limit, on_fault))
+
+
+def reconnection(decoder: Any, /) -> tuple[str, int | None]:
+    events: Events = decoder.machine.framer
+    return events.last_id, events.retry

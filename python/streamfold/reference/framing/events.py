@@ -31,7 +31,9 @@ class Events:
     def __init__(self, source: Input, limit: int) -> None:
         self._input, self._limit = source, limit
         self._name = self._last_name = self._id = ""
-        self._retry: int | None = None
+        self.last_id = ""
+        """The id as of the last blank line."""
+        self.retry: int | None = None
         self._data: list[bytes] = []
         self._start, self._size = source.at, 0
         """Where the pending event began, and its size so far."""
@@ -43,7 +45,7 @@ class Events:
 
     def step(self) -> Any:
         data = self._next_data()
-        return NOTHING if data is None else Event(self._last_name or "message", data.decode(), self._id, self._retry)
+        return NOTHING if data is None else Event(self._last_name or "message", data.decode(), self._id, self.retry)
 
     def _next_data(self) -> bytes | None:
         """Reads on to the end of the next event that has data."""
@@ -59,6 +61,7 @@ class Events:
                 source.take(1)
                 source.line += 1
                 self._is_after_cr, self._last_name, lines = first == _CR, self._name, self._data
+                self.last_id = self._id
                 self._forget_event(skip_its_rest=False)
                 if lines:
                     return b"\n".join(lines)
@@ -133,8 +136,8 @@ class Events:
                 self._name = value.decode()
             case b"id":
                 self._id = self._id if b"\0" in value else value.decode()
-            case b"retry":
-                self._retry = int(value) if value.isdigit() and len(value) <= MAX_INTEGER_DIGITS else self._retry
+            case b"retry" if has_end:
+                self.retry = int(value) if value.isdigit() and len(value) <= MAX_INTEGER_DIGITS else self.retry
             case _ if self.for_payloads and line.strip(WHITESPACE):
                 return "stray_text"
         self._size += len(line) + 1

@@ -11,6 +11,33 @@ const stream = byId("stream");
 const invitation = stream.placeholder;
 let request = new AbortController();
 let typing;
+// A text area turns each CR into a line feed, and would so mend or break a stream. This is its text with the CRs kept.
+let exact = "";
+
+const asShown = (text) => text.replace(/\r\n?/g, "\n");
+
+function exactPlace(shownPlace) {
+  let place = shownPlace;
+  for (const { index } of exact.matchAll(/\r\n/g)) {
+    if (index >= place) break;
+    place += 1;
+  }
+  return place;
+}
+
+function replaceExact(start, end, text) {
+  exact = exact.slice(0, exactPlace(start)) + text + exact.slice(exactPlace(end));
+}
+
+// What an edit left alone at either end keeps its CRs.
+function followEdit() {
+  const [before, after] = [asShown(exact), stream.value];
+  const most = Math.min(before.length, after.length);
+  let [head, tail] = [0, 0];
+  while (head < most && before[head] === after[head]) head += 1;
+  while (head + tail < most && before.at(-1 - tail) === after.at(-1 - tail)) tail += 1;
+  replaceExact(head, before.length - tail, after.slice(head, after.length - tail));
+}
 
 function element(tag, properties, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
@@ -24,10 +51,10 @@ async function copy(button, text) {
 }
 
 function selectLine(number) {
-  const lines = stream.value.split("\n");
-  const start = lines.slice(0, number - 1).reduce((sum, line) => sum + line.length + 1, 0);
+  const lines = exact.split(/(?<=\n)/).map(asShown);
+  const start = lines.slice(0, number - 1).reduce((sum, line) => sum + line.length, 0);
   stream.focus();
-  stream.setSelectionRange(start, start + (lines[number - 1] ?? "").length);
+  stream.setSelectionRange(start, start + (lines[number - 1] ?? "").replace(/\n$/, "").length);
   stream.scrollTo(0, (number - 1) * parseFloat(getComputedStyle(stream).lineHeight) - stream.clientHeight / 2);
 }
 
@@ -50,7 +77,7 @@ function section({ kind, title, shown, exact }) {
   return element("section", { className: kind }, bar, element("pre", {}, shown || "(no arguments)"));
 }
 
-function card({ status, summary, findings, sections }, number, open) {
+function card({ number, status, summary, findings, sections }, open) {
   const gist = summary.Error ?? sections.find(({ kind }) => kind === "text")?.shown ?? sections[0]?.title ?? "";
   const isWarned = status === "complete" && findings.some(({ severity }) => severity === "warning");
   const head = element(
@@ -75,7 +102,7 @@ function card({ status, summary, findings, sections }, number, open) {
 function show({ headline, responses = [] }) {
   // Of many, only the first that went wrong is open, or else the first.
   const first = Math.max(0, responses.findIndex(({ status }) => status !== "complete"));
-  const cards = responses.map((response, at) => card(response, at + 1, responses.length <= MOST_OPEN || at === first));
+  const cards = responses.map((response, at) => card(response, responses.length <= MOST_OPEN || at === first));
   // The server puts commands between backticks.
   const parts = headline.split("`").map((part, at) => (at % 2 ? element("code", {}, part) : part));
   byId("headline").replaceChildren(...parts);
@@ -102,22 +129,27 @@ async function read(body, signal) {
 
 function readText() {
   stream.placeholder = invitation;
-  attempt((signal) => (stream.value.trim() ? read(stream.value, signal) : show({ headline: "" })));
+  attempt((signal) => (stream.value.trim() ? read(exact, signal) : show({ headline: "" })));
 }
 
 // A file goes as its own bytes: it may be compressed, or damaged in a way that decoding it here would hide.
 function readFile(file) {
-  stream.value = "";
+  stream.value = exact = "";
   stream.placeholder = `Showing ${file.name}.\n${invitation}`;
   attempt((signal) => read(file.slice(0, MOST_SENT), signal));
 }
 
 function setText(text) {
-  stream.value = text;
+  stream.value = exact = text;
   readText();
 }
 
+stream.onpaste = ({ clipboardData }) => {
+  const text = clipboardData.getData("text/plain");
+  if (text) replaceExact(stream.selectionStart, stream.selectionEnd, text);
+};
 stream.oninput = () => {
+  followEdit();
   clearTimeout(typing);
   typing = setTimeout(readText, TYPING_PAUSE_MS);
 };
