@@ -141,7 +141,7 @@ pub fn check_folding(data: &[u8], chunk_size: usize, limit: usize) {
     let read_all = |chunk_size, cache: fn() -> Cache<Reading>| {
         let finder = || RecordFinder::new(limit, Position::START, Box::new(cache()));
         let max_response_bytes = 8 * limit as u64;
-        let mut log = LogReader::new(finder(), max_response_bytes);
+        let mut log = LogReader::new(finder(), max_response_bytes, Default::default());
         let mut folds = drive(data, chunk_size, |data, last| log.step(data, last, &mut AnyNoiseReader));
         log.close(None);
         folds.extend(log.log.ready);

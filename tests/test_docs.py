@@ -64,7 +64,7 @@ def test_the_table_of_problems():
         f"| `{name}` | {kind.severity} | {f'`{kind.error.__name__}`' if kind.error else ''} | {kind.template} |"
         for name, kind in KINDS.items()
     ]
-    assert PAGES[ROOT / "docs/formats.md"].splitlines()[-len(rows) - 1 :] == [
+    assert PAGES[ROOT / "docs/problems.md"].splitlines()[-len(rows) - 1 :] == [
         "|---|---|---|---|",
         *(row.replace("{}", "…") for row in rows),
     ]

@@ -8,7 +8,7 @@ import pytest
 from streamfold import LimitError, MalformedError, ServerError, StreamfoldError, TruncatedError
 from streamfold._problems import KINDS
 from support.agreement import described
-from support.cases import TESTS, assert_log_matches, in_pieces, listed
+from support.cases import TESTS, assert_log_matches, assert_matches, deltas_of, in_pieces, listed
 
 RAISED = {"truncated": TruncatedError, "malformed": (MalformedError, LimitError), "error": ServerError}
 
@@ -47,7 +47,11 @@ def check_whole(sf, data, case):
     log, one = list(sf.iter_responses(data)), sf.collect(data, check=False)
     if data:
         assert_log_matches(log, case)
-    if len(case["responses"] or ()) == 1:
+    if "deltas" in case:
+        assert deltas_of(sf, data) == case["deltas"]
+    if "collected" in case:
+        assert_matches(one, case["collected"])
+    elif len(case["responses"] or ()) == 1:
         assert_log_matches([one], case)
     else:
         assert one.status != "complete"

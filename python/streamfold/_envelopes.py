@@ -106,6 +106,35 @@ _KNOWN = {
         end="end",
         meta="meta",
     ),
+    "Vertex AI's batch output for Claude": _wrapping(
+        dict.fromkeys(["custom_id", "request", "status"]),
+        "response",
+        body="response",
+        key="custom_id",
+        outcome="status",
+    ),
+    "Vertex AI's batch output": _wrapping(
+        dict.fromkeys(["processed_time", "request", "status"]),
+        "response",
+        body="response",
+        key="key",
+        time="processed_time",
+        outcome="status",
+    ),
+    **{
+        f"Gemini's batch output with {mark}": _wrapping(
+            dict.fromkeys(["key", mark]), "response", body="response", key="key", error="error"
+        )
+        for mark in ("response.usageMetadata", "response.candidates", "error.code")
+    },
+    "Bedrock's batch output": _wrapping(
+        dict.fromkeys(["recordId", "modelInput"]),
+        "response",
+        body="modelOutput",
+        key="recordId",
+        status="error.errorCode",
+        error="error",
+    ),
     "OpenAI's batch output": _wrapping(
         dict.fromkeys(["custom_id", "response"]),
         "response",
@@ -129,6 +158,7 @@ _KNOWN = {
         body="response",
         key="id",
         time="startTime",
+        status="error_information.error_code",
         error="error_str",
         first_token_time="completionStartTime",
     ),

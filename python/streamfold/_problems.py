@@ -81,7 +81,10 @@ _ERRORS: dict[type[StreamfoldError], dict[str, str]] = {
         "unreadable_body": "The body holds no JSON record or event{}. Check the URL, and any proxy on the way.",
         "curl_output": "curl's own output has landed inside a record. Run curl with -sN, and without -v or 2>&1.",
         "curl_raw": "HTTP's chunk sizes stand among the records. Run curl without --raw.",
-        "missing_start": "The response's first records are missing. Capture the stream from its start.",
+        "missing_start": "The response shows no start, and records are missing. Capture the stream from its start.",
+        "missing_events": "The order of the events shows that some are missing. Check what relayed or logged them.",
+        "missing_tokens": "The server counted more tokens than arrived. Check what relayed or logged the stream.",
+        "missing_call": "The finish reason promises a tool call, and none arrived. Try the request again.",
         "second_response": "The input holds more than one response. Read it with iter_responses.",
         "mixed_responses": (
             "Records of concurrent responses are mixed here and cannot be told apart. "

@@ -9,6 +9,7 @@ use pyo3::sync::PyOnceLock;
 
 use super::objects::slots::Shared;
 use super::paths::{key_from, path_from};
+use crate::json::dump_string;
 use crate::log::{Envelope, Unit};
 
 static WRAPPINGS_OF: Shared = Shared::new("streamfold._envelopes", "wrappings_of");
@@ -27,6 +28,11 @@ fn envelope_from(wrapping: &Bound<PyAny>) -> PyResult<Envelope> {
         (Vec<(Any<'py>, Option<Vec<u8>>)>, PyBackedStr, Vec<Option<Any<'py>>>, Vec<(Any<'py>, Any<'py>)>);
     let (marks, unit, parts, keep): Fields = wrapping.extract()?;
     let paths = parts.iter().map(Option::as_ref).chain(keep.iter().map(|(_, path)| Some(path)));
+    let as_json = |name: Vec<u8>| {
+        let mut json = Vec::new();
+        dump_string(&name, &mut json);
+        json
+    };
     Ok(Envelope {
         marks: marks.into_iter().map(|(path, text)| Ok((path_from(&path)?, text))).collect::<PyResult<_>>()?,
         unit: match &*unit {
@@ -36,6 +42,6 @@ fn envelope_from(wrapping: &Bound<PyAny>) -> PyResult<Envelope> {
             other => return Err(PyValueError::new_err(format!("unknown unit: {other}"))),
         },
         paths: paths.map(|path| path.map(path_from).transpose()).collect::<PyResult<_>>()?,
-        kept_names: keep.iter().map(|(name, _)| key_from(name)).collect::<PyResult<_>>()?,
+        kept_names: keep.iter().map(|(name, _)| key_from(name).map(as_json)).collect::<PyResult<_>>()?,
     })
 }

@@ -24,7 +24,7 @@ pub fn log(py: Python, limits: (usize, u64), envelope: Option<Bound<PyAny>>) -> 
 impl Responses {
     pub fn new(py: Python, limits: (usize, u64), envelope: Option<Bound<PyAny>>, start: Position) -> PyResult<Self> {
         let finder = RecordFinder::new(limits.0, start, None);
-        let reader = LogReader::with_envelopes(finder, limits.1, envelopes_of(py, envelope.as_ref())?);
+        let reader = LogReader::new(finder, limits.1, envelopes_of(py, envelope.as_ref())?);
         Ok(Self { reader, noise_reader: SharedNoiseReader::new(envelope.map(Bound::unbind)) })
     }
 

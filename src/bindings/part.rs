@@ -9,6 +9,7 @@ use super::noise::extract_noise;
 use super::rows::Rows;
 use super::without_gil_if_large;
 use crate::framing::{Carry, Position};
+use crate::log::OpenAtCut;
 use crate::response::Fold;
 
 /// Its lines are counted from its own start, since nobody knows yet how many come before.
@@ -18,7 +19,6 @@ pub struct LogPart {
     carry: Carry,
 }
 
-type OpenAtCutFields = (u64, u64, Vec<(String, Option<i64>)>, bool, Option<i64>);
 type LookedForFields = (u64, HashMap<String, Option<i64>>, bool, Option<i64>);
 
 #[pymethods]
@@ -28,7 +28,7 @@ impl LogPart {
         let mut responses = Responses::new(py, limits, envelope, Position { line: 1, offset })?;
         responses.reader.log.pauses = false;
         if offset > 0 {
-            responses.reader.log.begin_at_cut();
+            responses.reader.begin_at_cut();
         }
         Ok(Self { responses, carry: Carry::default() })
     }
@@ -73,25 +73,15 @@ impl LogPart {
         self.responses.reader.log.has_unwrapped
     }
 
-    fn open_at_cut(&self, py: Python) -> PyResult<Option<OpenAtCutFields>> {
+    fn open_at_cut(&self, py: Python) -> PyResult<Option<OpenAtCut>> {
         let open_at_cut = self.responses.reader.open_at_cut().filter(|_| !self.carry.has_held());
-        let open_at_cut =
-            if open_at_cut.is_some() && self.responses.noise_reader.is_in_chunks(py)? { None } else { open_at_cut };
-        Ok(open_at_cut.map(|open_at_cut| {
-            (
-                open_at_cut.at.offset,
-                open_at_cut.at.line,
-                open_at_cut.silent,
-                open_at_cut.has_lost_ids,
-                open_at_cut.lost_until,
-            )
-        }))
+        Ok(if open_at_cut.is_some() && self.responses.noise_reader.is_in_chunks(py)? { None } else { open_at_cut })
     }
 
     fn looked_for(&self) -> Option<LookedForFields> {
         let log = &self.responses.reader.log.unkeyed.log;
         log.looked_for.as_ref().map(|looked_for| {
-            (log.ends(), looked_for.openings.clone(), looked_for.reaches_back, looked_for.earliest_window)
+            (log.ends, looked_for.openings.clone(), looked_for.reaches_back, looked_for.earliest_window)
         })
     }
 }

@@ -14,7 +14,7 @@ use super::state;
 use crate::formats::{Channel, Reading};
 use crate::framing::{Carry, Position};
 use crate::json::Cache;
-use crate::records::RecordFinder;
+use crate::records::{RecordFinder, Sink};
 use crate::response::{Delta, DeltaKind, OneResponse, ResponseReader, Stop};
 
 thread_local! {
@@ -58,7 +58,7 @@ impl ResponseMachine {
     #[inline(always)]
     pub fn next<'py>(&mut self, py: Python<'py>, carry: &mut Carry, chunk: &mut &[u8], last: bool) -> Item<'py> {
         let Self { reader, noise_reader } = self;
-        if !reader.one.has_deltas() && reader.one.wants_input() && (last || !chunk.is_empty() || carry.has_unread()) {
+        if !reader.one.is_full() && (last || !chunk.is_empty() || carry.has_unread()) {
             carry.run(chunk, last, |data, last| reader.step(data, last, noise_reader));
             noise_reader.raise()?;
         }
@@ -79,7 +79,7 @@ fn build_delta(py: Python<'_>, delta: Delta) -> Object<'_> {
         DeltaKind::Of(Channel::Text) => (intern!(py, "text"), [none(), none(), none(), none()]),
         DeltaKind::Of(Channel::Thinking) => (intern!(py, "thinking"), [none(), none(), none(), none()]),
         DeltaKind::Of(Channel::Refusal) => (intern!(py, "refusal"), [none(), none(), none(), none()]),
-        DeltaKind::Call { index, name, id, finished } => {
+        DeltaKind::Call(index, name, id, finished) => {
             let id = if id.is_empty() { none() } else { strings::from_str(py, &id)? };
             let call = match finished {
                 Some(call) => TOOL_CALL.get(py)?.call1((state::call_state(py, &call)?,))?,

@@ -38,6 +38,7 @@ pub fn read(record: Value, kind: &[u8], out: &mut Reading) -> bool {
                 out.push(Op::DropBlock(out.within));
             }
             out.push(Op::CloseCall(out.within));
+            out.push(out.within.map(Op::CloseBlock));
         }
         b"message_delta" => read_end(record.get("delta"), record.get("usage"), Figure::Completion, out),
         b"message_stop" => out.ending = Ending::Marker,
@@ -60,6 +61,7 @@ fn read_message(message: Value, output: Figure, out: &mut Reading) {
 
 fn read_block(block: Value, key: Option<i64>, out: &mut Reading) {
     let kind = block.get("type").text();
+    out.hides_tokens_if(matches!(&*kind, b"thinking" | b"fallback"));
     if *kind == *b"fallback" {
         out.model = block.get("to").get("model").string();
         out.push(Op::WithdrawCalls);

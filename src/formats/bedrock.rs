@@ -6,6 +6,7 @@ use crate::json::Kind;
 pub static RULES: Rules = Rules {
     name: "bedrock-converse",
     ends_by: EndsBy::FinishReason,
+    fails_by_block: true,
     needs_opening: true,
     has_trailing_counts: true,
     reasons: &[
@@ -28,8 +29,8 @@ const EXCEPTIONS: [&str; 5] = [
 ];
 
 pub fn read(record: Value, _: &[u8], out: &mut Reading) -> bool {
-    // An event has one key, which is its type.
-    let mut members = record.members();
+    // An event has one key, which is its type. InvokeModel adds its metrics to the last.
+    let mut members = record.members_beyond(&["amazon-bedrock-invocationMetrics"]);
     match (members.next(), members.next()) {
         (Some((name, error)), None) if name.is_among(&EXCEPTIONS) => {
             out.push(error.operand().map(|error| Op::Fail(error, Some(name.1))));
@@ -59,10 +60,14 @@ fn read_event(event: Value, name: &str, out: &mut Reading) {
             out.push(index.map(Op::Block));
             read_block(event.get("start"), index, out);
         }
-        "contentBlockDelta" => read_delta(event.get("delta"), index, out),
+        "contentBlockDelta" => {
+            (out.within, out.may_open_block) = (index, !event.get("delta").get("toolUse").exists());
+            read_delta(event.get("delta"), index, out)
+        }
         // A block of text has no event for its start, so only its end shows where the next begins.
         "contentBlockStop" => {
             out.push(Op::CloseCall(index));
+            out.push(index.map(Op::CloseBlock));
             out.keep_in_place("stop", event.get("contentBlockIndex"));
         }
         "messageStop" => {
@@ -94,6 +99,7 @@ fn read_block(block: Value, key: Option<i64>, out: &mut Reading) {
         let arguments = call.get("input").operand();
         out.push(Op::Call(CallPiece { opens: true, key, id, name, arguments, kind, ..CallPiece::default() }));
     }
+    out.fail_on(block.get("image").get("error"), block.absent());
     out.keep_in_place("block", block);
     out.add(Channel::Thinking, block.get("reasoningContent").get("reasoningText"), "text");
     out.add(Channel::Text, block, "text");
@@ -112,6 +118,8 @@ fn read_delta(delta: Value, key: Option<i64>, out: &mut Reading) {
     if let Some(arguments) = out.string(delta.get("toolUse"), "input") {
         out.push(Op::Call(CallPiece { key, arguments: Some(arguments), ..CallPiece::default() }));
     }
+    out.hides_tokens_if(delta.has_keys_beyond(&["text", "toolUse"]));
+    out.fail_on(delta.get("image").get("error"), delta.absent());
     if delta.has_keys_beyond(&["text", "toolUse", "reasoningContent"])
         || delta.get("reasoningContent").has_keys_beyond(&["text"])
     {
@@ -122,6 +130,8 @@ fn read_delta(delta: Value, key: Option<i64>, out: &mut Reading) {
 fn read_figures(parent: Value, out: &mut Reading) {
     let counts = [
         (Figure::Uncached, "inputTokens"),
+        (Figure::Cached, "cacheReadInputTokenCount"),
+        (Figure::CacheWrites, "cacheWriteInputTokenCount"),
         (Figure::Cached, "cacheReadInputTokens"),
         (Figure::CacheWrites, "cacheWriteInputTokens"),
         (Figure::Completion, "outputTokens"),

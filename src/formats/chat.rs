@@ -9,6 +9,7 @@ const BOTH: Rules = Rules {
     told_apart_by: ToldApartBy::Id,
     ends_by: EndsBy::DoneMarker,
     goes_on_after_error: true,
+    may_hide_reasoning: true,
     reasons: &[
         (Meaning::Stop, &["stop", "tool_calls", "function_call", "eos", "eos_token"]),
         (Meaning::Length, &["length", "model_length"]),
@@ -53,10 +54,11 @@ const OF_A_MESSAGE: [&str; 10] = [
 
 fn dialect(fingerprint: &[u8], model: &[u8]) -> Dialect {
     if fingerprint == b"fp_ollama" {
-        // Ollama's ids are `chatcmpl-` and a number below 999.
         Dialect::REUSES_IDS | Dialect::ALWAYS_SENDS_DONE | Dialect::STOPS_SILENTLY | Dialect::COUNTS_EXACTLY
     } else if model.starts_with(b"groq/") {
-        Dialect::CHANGES_IDS | Dialect::HIDES_REASONING
+        Dialect::CHANGES_IDS | Dialect::HIDES_TOKENS | Dialect::OMITS_ROLE
+    } else if model.starts_with(b"@cf/") {
+        Dialect::OMITS_ROLE
     } else {
         Dialect::NONE
     }
@@ -95,6 +97,8 @@ pub fn read(record: Value, _: &[u8], out: &mut Reading) -> bool {
         out.dialect = Dialect::CHANGES_IDS;
         out.fail_on(groq.get("error"), record.absent());
     }
+    // Perplexity counts what its search took.
+    out.hides_tokens_if(record.get("citations").exists());
     [groq.get("usage"), usage, record.get("time_info")].into_iter().for_each(|usage| read_usage(usage, out));
     read_timings(record.get("timings"), out);
     out.figures(record, 1.0, &[(Figure::Cost, "cost")]);
@@ -132,6 +136,9 @@ fn read_choice(choice: Value, is_chunk: bool, out: &mut Reading) {
     }
     out.keep("logprobs", choice.get("logprobs"));
     out.finish(reason);
+    for parent in [choice.get("provider_specific_fields"), choice] {
+        out.push(parent.get("native_finish_reason").string().map(Op::NativeFinish));
+    }
     out.fail_on(choice.get("error"), choice.absent());
     out.is_worth_keeping |= has_reason || choice.members_beyond(&OF_A_CHOICE).any(|(_, value)| value.is_container());
 }
@@ -211,6 +218,9 @@ fn read_content_part(part: Value, text: &mut Vec<NodeId>, thinking: &mut Vec<Nod
 
 fn read_call(call: Value, place: Option<usize>, out: &mut Reading) {
     let (function, custom) = (call.get("function"), call.get("custom"));
+    // Some gateways write an empty `custom` beside every function.
+    let is_custom = !function.exists() || custom.get("name").filled().or(custom.get("input").filled()).is_some();
+    let custom = if is_custom { custom } else { custom.absent() };
     out.expect(function, Kind::Object, "function");
     let piece = CallPiece {
         opens: out.is_whole && !call.get("index").exists(),
@@ -237,8 +247,17 @@ fn push_call(piece: CallPiece, arguments: Value, out: &mut Reading) {
 }
 
 fn read_usage(usage: Value, out: &mut Reading) {
+    if !usage.exists() {
+        return;
+    }
+    let details = usage.first_of(&["prompt_tokens_details", "prompt_token_details"]);
+    // Databricks gives Anthropic's name, with a 0 whether or not there is a cache.
+    if !details.get("cached_tokens").exists() && usage.get("cache_read_input_tokens").integer() != Some(0) {
+        out.figures(usage, 1.0, &[(Figure::Cached, "cache_read_input_tokens")]);
+    }
     // Vendors' names come first, so that the standard ones win.
     let figures = [
+        (Figure::Cached, "num_cached_tokens"),
         (Figure::Cached, "cached_tokens"),
         (Figure::Cached, "prompt_cache_hit_tokens"),
         (Figure::Reasoning, "reasoning_tokens"),
@@ -254,8 +273,9 @@ fn read_usage(usage: Value, out: &mut Reading) {
     ];
     out.figures(usage, 1.0, &figures);
     out.figures(usage.get("cost"), 1.0, &[(Figure::Cost, "total_cost")]);
-    let cache = [(Figure::Cached, "cached_tokens"), (Figure::CacheWrites, "cache_write_tokens")];
-    out.figures(usage.get("prompt_tokens_details"), 1.0, &cache);
+    let writes = ["cache_creation_input_tokens", "cache_creation_tokens", "cache_write_tokens"];
+    out.figures(details, 1.0, &writes.map(|name| (Figure::CacheWrites, name)));
+    out.figures(details, 1.0, &[(Figure::Cached, "cached_tokens")]);
     out.figures(usage.get("completion_tokens_details"), 1.0, &[(Figure::Reasoning, "reasoning_tokens")]);
 }
 

@@ -26,18 +26,18 @@ pub fn read(record: Value, kind: &[u8], out: &mut Reading) -> bool {
             read_content(message().get("content"), out);
         }
         b"content-delta" => {
+            out.within = out.index(record, "index");
             read_content(message().get("content"), out);
             out.keep("logprobs", record.get("logprobs"));
         }
-        b"content-end" => out.push(Op::CloseCall(None)),
-        b"tool-plan-delta" => read_plan(message(), out),
-        b"tool-call-start" | b"tool-call-delta" => {
-            let key = out.index(record, "index");
-            read_call(message().get("tool_calls"), kind == b"tool-call-start", key, out);
+        b"content-end" => {
+            let index = out.index(record, "index");
+            out.push(index.map(Op::CloseBlock));
         }
-        b"tool-call-end" => {
+        b"tool-plan-delta" => read_plan(message(), out),
+        b"tool-call-start" | b"tool-call-delta" | b"tool-call-end" => {
             let key = out.index(record, "index");
-            out.push(Op::CloseCall(key));
+            read_call_event(message().get("tool_calls"), kind, key, out);
         }
         b"citation-start" => out.keep("citation", message().get("citations")),
         b"citation-end" => {}
@@ -79,6 +79,7 @@ fn read_whole(record: Value, out: &mut Reading) {
 
 fn read_content(content: Value, out: &mut Reading) {
     out.expect(content, Kind::Object, "content");
+    out.hides_tokens_if(content.get("thinking").exists());
     out.add(Channel::Thinking, content, "thinking");
     out.add(Channel::Text, content, "text");
 }
@@ -87,6 +88,21 @@ fn read_plan(message: Value, out: &mut Reading) {
     if message.get("tool_plan").exists() {
         out.push(Op::ThinkingField("tool_plan"));
         out.add(Channel::Thinking, message, "tool_plan");
+    }
+}
+
+fn read_call_event(call: Value, kind: &[u8], key: Option<i64>, out: &mut Reading) {
+    // Calls are counted apart from the content, so their blocks get the numbers below 0.
+    let block = key.map(|key| !key);
+    if kind == b"tool-call-end" {
+        out.push(Op::CloseCall(key));
+        out.push(block.map(Op::CloseBlock));
+    } else if kind == b"tool-call-start" {
+        out.push(block.map(Op::Block));
+        read_call(call, true, key, out);
+    } else {
+        out.within = block;
+        read_call(call, false, key, out);
     }
 }
 
@@ -100,6 +116,8 @@ fn read_call(call: Value, opens: bool, key: Option<i64>, out: &mut Reading) {
 
 fn read_end(end: Value, out: &mut Reading) {
     out.finish(end.get("finish_reason"));
+    // The count goes on past a stop sequence.
+    out.hides_tokens_if(*end.get("finish_reason").text() == *b"STOP_SEQUENCE");
     let counts = [
         (Figure::Prompt, "input_tokens"),
         (Figure::Completion, "output_tokens"),

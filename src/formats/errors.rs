@@ -4,8 +4,9 @@ use super::value::Key;
 use super::{Ending, Reading, Value};
 use crate::json::{self, Json, Kind, NodeId, Parsed, text};
 
-const MESSAGES: [&str; 7] = ["message", "detail", "msg", "error_message", "error_msg", "status_msg", "Message"];
-const CODES: [&str; 5] = ["code", "error_code", "status_code", "error_type", "type"];
+const MESSAGES: [&str; 8] =
+    ["message", "detail", "msg", "error_message", "error_msg", "status_msg", "Message", "errorMessage"];
+const CODES: [&str; 6] = ["code", "error_code", "status_code", "error_type", "errorCode", "type"];
 /// What else a record without a code may have, and still hold only an error.
 const TRIMMINGS: [&str; 17] = [
     "id",
@@ -32,7 +33,7 @@ pub fn read(record: Value, is_named: bool, out: &mut Reading) {
     let has_no_content =
         out.format.is_none() || out.only_family_known && !out.has_choice && out.ending == Ending::Never;
     let listed = has_no_content.then(|| record.get("errors").items().next()).flatten();
-    if !out.fail_on(record.get("error").or(listed.unwrap_or(record.absent())), record.first_of(&CODES[..4]))
+    if !out.fail_on(record.get("error").or(listed.unwrap_or(record.absent())), record.first_of(&CODES[..5]))
         && (is_named || *record.get("object").text() == *b"error" || has_no_content && holds_only_an_error(record, out))
     {
         out.fail_on(record, record.absent());
@@ -47,7 +48,7 @@ fn holds_only_an_error(record: Value, out: &Reading) -> bool {
     if record.first_of(&MESSAGES).filled().is_none() && !record.get("detail").is_container() {
         return false;
     }
-    let code = record.first_of(&CODES[..4]);
+    let code = record.first_of(&CODES[..5]);
     let is_fine = matches!(code.integer(), Some(0 | 200)) || matches!(&*code.text(), b"0" | b"200");
     let is_content = |(key, value): (Key, Value)| {
         ![&MESSAGES[..], &CODES, &TRIMMINGS].iter().any(|names| key.is_among(names))

@@ -51,6 +51,7 @@ pub fn read(record: Value, _: &[u8], out: &mut Reading) -> bool {
     out.model = record.first_of(&["modelVersion", "model_version"]).string();
     out.time = record.first_of(&["createTime", "create_time"]).string();
     out.is_worth_keeping = feedback.exists() || !candidates.exists();
+    out.hides_tokens_if(usage.has_any(&["toolUsePromptTokenCount", "tool_use_prompt_token_count"]));
     for candidate in out.objects(record, "candidates") {
         read_candidate(candidate, out);
     }

@@ -19,10 +19,10 @@ mod value;
 pub use errors::{as_text, describe_error};
 pub use partial_arguments::PartialArguments;
 pub use reading::{CallKind, CallPiece, Channel, Ending, Figure, Op, Reading};
-pub use rules::{Dialect, EndsBy, Format, Meaning, Rules, ToldApartBy};
+pub use rules::{Dialect, EndsBy, Format, Meaning, PROMISES_OF_A_CALL, Rules, ToldApartBy};
 pub use value::Value;
 
-use crate::json::{Json, Pin, Plan};
+use crate::json::{Json, NodeId, Pin, Plan};
 
 pub const ALL: [Format; 9] = [
     Format(&responses::RULES),
@@ -47,14 +47,21 @@ impl Plan for Reading {
     const MAX_LAYOUTS: usize = 1024;
 
     fn prepare(&mut self, json: &Json, pins: &mut Vec<Pin>) {
-        let mut ops = std::mem::take(&mut self.ops);
-        ops.clear();
-        *self = Reading { ops, ..Reading::default() };
-        read(Value::pinning(json, pins), b"", self);
+        self.read_anew(json, 0, pins);
     }
 
     fn for_layout(&self) -> Self {
         self.clone()
+    }
+}
+
+impl Reading {
+    /// Becomes the reading of the record at `root`, and pins what that relies on.
+    pub fn read_anew(&mut self, json: &Json, root: NodeId, pins: &mut Vec<Pin>) {
+        let mut ops = std::mem::take(&mut self.ops);
+        ops.clear();
+        *self = Reading { ops, ..Reading::default() };
+        read(Value::pinning(json, root, pins), b"", self);
     }
 }
 

@@ -1,6 +1,6 @@
 //! The few operations that every wire format comes down to.
 
-use super::{Dialect, Format, Rules, Value};
+use super::{Dialect, Format, Meaning, Rules, Value};
 use crate::json::{Kind, NodeId};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -94,9 +94,11 @@ pub enum Op {
     WithdrawUnlistedCalls,
     WithdrawCalls,
     Block(i64),
+    CloseBlock(i64),
     DropBlock(Option<i64>),
     Finish(NodeId),
     FinishAs(&'static str),
+    NativeFinish(NodeId),
     Figure(Figure, NodeId, f64),
     Keep(&'static str, NodeId),
     /// `Keep`, with a member's key for the tag.
@@ -152,6 +154,10 @@ pub struct Reading {
     pub is_worth_keeping: bool,
     /// The block that it continues or closes.
     pub within: Option<i64>,
+    /// That block needs no start event.
+    pub may_open_block: bool,
+    /// Its place among the events. Deltas give none, so a run need not read it: the next event shows the same gap.
+    pub number: Option<NodeId>,
     pub ending: Ending,
     pub ops: Vec<Op>,
 }
@@ -159,6 +165,14 @@ pub struct Reading {
 impl Reading {
     pub fn is_of(&mut self, rules: &'static Rules) {
         self.format = Some(Format(rules));
+    }
+
+    pub fn meaning_of(&self, reason: &str) -> Meaning {
+        self.format.map_or(Meaning::Other, |format| format.meaning_of(reason))
+    }
+
+    pub fn hides_tokens_if(&mut self, condition: bool) {
+        self.dialect = self.dialect | if condition { Dialect::HIDES_TOKENS } else { Dialect::NONE };
     }
 
     pub fn push(&mut self, op: impl Into<Option<Op>>) {

@@ -7,6 +7,7 @@ use crate::json::Kind;
 pub static RULES: Rules = Rules {
     name: "openai-responses",
     goes_on_after_error: true,
+    may_hide_reasoning: true,
     reasons: &[
         (Meaning::Stop, &["completed"]),
         (Meaning::Length, &["max_output_tokens", "max_messages", "reasoning_deadline_exceeded"]),
@@ -41,6 +42,7 @@ pub fn read(record: Value, kind: &[u8], out: &mut Reading) -> bool {
 }
 
 fn read_event(record: Value, name: &[u8], out: &mut Reading) {
+    out.number = (!name.ends_with(b".delta")).then(|| record.get("sequence_number").of_kind(Kind::Number)).flatten();
     match name {
         b"created" | b"queued" | b"in_progress" => {
             (out.opens, out.shows_start) = (name == b"created", true);

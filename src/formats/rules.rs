@@ -34,13 +34,17 @@ pub enum Meaning {
     Other,
 }
 
+pub const PROMISES_OF_A_CALL: [&str; 4] = ["tool_calls", "tool_use", "tool_call", "function_call"];
+/// A finish reason that no format knows is a failure if it holds one of these.
+const OF_A_FAILURE: [&str; 5] = ["error", "fail", "timeout", "abort", "malformed"];
+
 /// The habits of one server, among those that speak a format.
 #[derive(Clone, Copy, PartialEq, Eq, Default)]
 pub struct Dialect(u8);
 
 impl Dialect {
     pub const NONE: Self = Self(0);
-    /// It has so few ids that a later response may get the same.
+    /// Ollama's `/v1` ids are `chatcmpl-` and a number below 999, so two responses in a log may share one.
     pub const REUSES_IDS: Self = Self(1);
     pub const CHANGES_IDS: Self = Self(1 << 1);
     pub const ALWAYS_SENDS_DONE: Self = Self(1 << 2);
@@ -48,8 +52,9 @@ impl Dialect {
     pub const STOPS_SILENTLY: Self = Self(1 << 3);
     /// Each chunk holds a token or more, no token is hidden, and a count of 0 is unknown.
     pub const COUNTS_EXACTLY: Self = Self(1 << 4);
-    /// Its count has reasoning in it that it neither shows nor reports.
-    pub const HIDES_REASONING: Self = Self(1 << 5);
+    /// Its count has tokens in it that it neither shows nor reports, as with Anthropic's summarised thinking.
+    pub const HIDES_TOKENS: Self = Self(1 << 5);
+    pub const OMITS_ROLE: Self = Self(1 << 6);
 
     pub fn has(self, habit: Self) -> bool {
         self.0 & habit.0 != 0
@@ -72,6 +77,10 @@ pub struct Rules {
     pub ends_by: EndsBy,
     /// Events may follow an error, such as `[DONE]`.
     pub goes_on_after_error: bool,
+    /// An error inside one of its records is one block's, such as an image's, and the other blocks still come.
+    pub fails_by_block: bool,
+    /// Unless there is a count of the reasoning, the completion's may include some that was never sent.
+    pub may_hide_reasoning: bool,
     /// The first chunk gives the role.
     pub opens_with_role: bool,
     /// A stream without its opening event has lost its start, whatever its counts say.
@@ -94,6 +103,8 @@ impl Rules {
         told_apart_by: ToldApartBy::OpeningEvent,
         ends_by: EndsBy::OwnRecord,
         goes_on_after_error: false,
+        fails_by_block: false,
+        may_hide_reasoning: false,
         opens_with_role: false,
         needs_opening: false,
         has_request_window: false,
@@ -119,7 +130,11 @@ impl Format {
         let class_in = |format: Self| {
             format.0.reasons.iter().find(|(_, words)| words.iter().any(|word| word.eq_ignore_ascii_case(reason)))
         };
-        class_in(self).or_else(|| super::ALL.into_iter().find_map(class_in)).map_or(Meaning::Other, |class| class.0)
+        match class_in(self).or_else(|| super::ALL.into_iter().find_map(class_in)) {
+            Some(class) => class.0,
+            None if OF_A_FAILURE.iter().any(|part| reason.to_ascii_lowercase().contains(part)) => Meaning::Failure,
+            None => Meaning::Other,
+        }
     }
 }
 

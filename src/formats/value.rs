@@ -37,9 +37,9 @@ impl<'a> Value<'a> {
         Self { json, pins: &[], node: None, keys: 0 }.at(0)
     }
 
-    pub fn pinning(json: &'a Json<'a>, pins: &'a mut Vec<Pin>) -> Self {
+    pub fn pinning(json: &'a Json<'a>, root: NodeId, pins: &'a mut Vec<Pin>) -> Self {
         pins.resize(json.node_count(), Pin::Free);
-        Self { json, pins: Cell::from_mut(&mut pins[..]).as_slice_of_cells(), node: None, keys: 0 }.at(0)
+        Self { json, pins: Cell::from_mut(&mut pins[..]).as_slice_of_cells(), node: None, keys: 0 }.at(root)
     }
 
     #[inline]

@@ -5,23 +5,15 @@
 
 use std::collections::HashMap;
 
-use super::state::{Key, Log};
+use super::LogReader;
+use super::state::ResponseKey;
+use super::strays::is_over;
 use crate::formats::Dialect;
-use crate::framing::Position;
 use crate::json::text;
 use crate::records::Record;
 
-pub struct OpenAtCut {
-    /// Where the response that has just begun starts; the cut lies there.
-    pub at: Position,
-    /// The ids of responses that were cut off earlier. One that its server may reuse comes with its time, since
-    /// a role and another time begin it anew.
-    pub silent: Vec<(String, Option<i64>)>,
-    /// Whether some response that opens with a role was given up, so that its remains would be known.
-    pub has_lost_ids: bool,
-    /// The end of the latest response with a request window that was cut off or mixed.
-    pub lost_until: Option<i64>,
-}
+/// In the order of Python's `OpenAtCut`, which explains each.
+pub type OpenAtCut = (u64, u64, Vec<(String, Option<i64>)>, bool, Option<i64>);
 
 #[derive(Default)]
 pub struct LookedFor {
@@ -33,7 +25,7 @@ pub struct LookedFor {
 }
 
 impl LookedFor {
-    pub(super) fn note_opening(&mut self, key: &Key, record: &Record) {
+    pub(super) fn note_opening(&mut self, key: &ResponseKey, record: &Record) {
         let reading = record.reading;
         if key.has_id() {
             let time = if reading.has_role { record.time() } else { None };
@@ -48,42 +40,28 @@ impl LookedFor {
     }
 }
 
-impl Log {
-    /// Makes it the log of a later part, which notes what its records look for.
+impl LogReader {
+    /// Makes it the reader of a later part, which notes what its records look for.
     pub fn begin_at_cut(&mut self) {
-        (self.looked_for, self.has_emitted) = (Some(LookedFor::default()), true);
+        let log = &mut self.log.unkeyed.log;
+        (log.looked_for, log.has_emitted, self.log.has_emitted) = (Some(LookedFor::default()), true, true);
     }
 
-    /// How many responses have ended.
-    pub fn ends(&self) -> u64 {
-        self.ends
-    }
-
-    /// What is open before the latest record, if a cut could lie there: the record began a response, and
-    /// all others that are open have ids and have been overtaken.
+    /// What is open before the latest record, if a cut could lie there: the record began a response, and all others
+    /// that are open have ids and have been overtaken. Lines in envelopes are read in order.
     pub fn open_at_cut(&self) -> Option<OpenAtCut> {
-        let at = self.fresh_start.filter(|_| self.has_emitted)?;
-        let mut silent = Vec::new();
-        for (key, open) in
-            self.open.iter().filter(|(_, open)| open.fold.first.is_none_or(|first| first.offset < at.offset))
-        {
-            let fold = &open.fold;
-            if !key.has_id() || self.is_active(open) || fold.has_failed() || fold.has_last_candidate() {
-                return None;
-            }
-            let is_reusable = fold.dialect.has(Dialect::REUSES_IDS)
-                && fold.start.has_role
-                && !fold.had_role
-                && fold.choices.len() == 1
-                && fold.has_choice(0);
+        let (log, mut silent) = (&self.log.unkeyed.log, Vec::new());
+        let at =
+            log.fresh_start.filter(|_| log.has_emitted && !(self.log.has_unwrapped || self.finder.has_open_line()))?;
+        for (key, open) in log.open.iter().filter(|(_, open)| open.began() < at.offset) {
+            let fold = Some(&open.fold).filter(|fold| key.has_id() && !(log.is_active(open) || is_over(fold)))?;
+            let has_one_choice = matches!(&fold.choices[..], [only] if only.index == 0);
+            let is_reusable =
+                fold.dialect.has(Dialect::REUSES_IDS) && fold.opening.has_role && !fold.had_role && has_one_choice;
             silent.push((text::clean(&key.name).into_owned(), fold.last_time().filter(|_| is_reusable)));
         }
-        let spans = || self.lost.values().map(|(span, _)| span.as_ref());
-        Some(OpenAtCut {
-            at,
-            silent,
-            has_lost_ids: spans().any(|span| span.is_none()),
-            lost_until: spans().flatten().map(|span| *span.end()).max(),
-        })
+        let times = || log.lost.values().map(|(times, _)| times);
+        let lost_until = times().filter(|times| !times.is_empty()).map(|times| times.end - 1).max();
+        Some((at.offset, at.line, silent, times().any(|times| times.is_empty()), lost_until))
     }
 }

@@ -1,17 +1,13 @@
-//! The responses of a log. `python/streamfold/reference/log/routing.py` lists the rules.
+//! The responses of a log. Each file's twin in the reference gives its rules and their reasons.
 
 mod cuts;
 mod envelope;
-mod frame;
-mod labels;
-mod reader;
+mod key_log;
+mod keyed_logs;
 mod routing;
 mod state;
 mod strays;
-mod stream;
-mod streams;
 
-pub use cuts::{LookedFor, OpenAtCut};
+pub use cuts::OpenAtCut;
 pub use envelope::{Envelope, Unit};
-pub use reader::LogReader;
-pub use state::Log;
+pub use keyed_logs::LogReader;

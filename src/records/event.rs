@@ -102,7 +102,13 @@ impl Event {
             Data::Record(source) => {
                 let mut parsed = Parsed::default();
                 let json = &parsed.whole(&source).expect("the record has been validated");
-                sink.record(&Record { json, reading: &formats::read_event(json, &name), carrier: Carrier::Event, at });
+                sink.record(&Record {
+                    json,
+                    root: 0,
+                    reading: &formats::read_event(json, &name),
+                    carrier: Carrier::Event,
+                    at,
+                });
             }
             Data::Text(noise) if name == b"error" => sink.noise(failure(noise.body), at),
             Data::Text(_) if PINGS.contains(&&name[..]) => {}

@@ -3,7 +3,13 @@
 use super::{Following, Run};
 use crate::formats::Reading;
 use crate::framing::Position;
-use crate::json::Json;
+use crate::json::{Json, NodeId};
+
+impl Default for Position {
+    fn default() -> Self {
+        Self::START
+    }
+}
 
 /// What a record came wrapped in.
 #[derive(Clone, Copy, PartialEq, Eq, Default)]
@@ -18,12 +24,19 @@ pub enum Carrier {
 #[derive(Clone, Copy)]
 pub struct Record<'a> {
     pub json: &'a Json<'a>,
+    /// The record's own node, which in an envelope is not the first.
+    pub root: NodeId,
     pub reading: &'a Reading,
     pub carrier: Carrier,
     pub at: Position,
 }
 
-impl Record<'_> {
+impl<'a> Record<'a> {
+    #[inline(always)]
+    pub fn source(&self) -> &'a [u8] {
+        self.json.raw(self.root)
+    }
+
     /// Whether it is only some JSON that a program has put in a log line of its own.
     #[inline(always)]
     pub fn is_part_of_message(&self, prefix: &[u8]) -> bool {

@@ -219,8 +219,8 @@ impl Calls {
         }
     }
 
-    pub fn withdraw(&mut self, key: i64) {
-        if let Some(number) = self.with_key(Some(key)).filter(|&number| !self.list[number].is_closed) {
+    pub fn withdraw(&mut self, key: Option<i64>) {
+        if let Some(number) = self.with_key(key).filter(|&number| !self.list[number].is_closed) {
             self.set_kind(number, CallKind::Withdrawn);
         }
     }
@@ -344,7 +344,7 @@ impl Calls {
             sent => sent,
         };
         let (name, id, finished) = (call.name.clone(), call.id.clone(), is_finished.then(|| Box::new(call.clone())));
-        Some(Delta { kind: DeltaKind::Call { index: self.place_of(number), name, id, finished }, text, choice })
+        Some(Delta { kind: DeltaKind::Call(self.place_of(number), name, id, finished), text, choice })
     }
 
     /// A call's place among those that are offered.

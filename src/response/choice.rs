@@ -11,12 +11,7 @@ use crate::json::{dump_string, text};
 pub enum DeltaKind {
     Of(Channel),
     /// The call's place among those offered, its name and its id, and all of it once it is finished.
-    Call {
-        index: usize,
-        name: String,
-        id: String,
-        finished: Option<Box<Call>>,
-    },
+    Call(usize, String, String, Option<Box<Call>>),
 }
 
 pub struct Delta {
@@ -33,6 +28,8 @@ pub struct Choice {
     pub calls: Calls,
     /// The server's own word; empty until it comes.
     pub reason: String,
+    /// What a relay's upstream said, where that overrules it.
+    pub native_reason: Option<String>,
     pub meaning: Meaning,
     /// Content has followed a finish reason; and it has followed the latest one.
     pub has_gone_on: bool,
@@ -57,18 +54,17 @@ fn write_kept(kept: &mut Vec<u8>, tag: &[u8], call: Option<usize>, write_value: 
 }
 
 impl Choice {
-    pub fn text(&self, channel: Channel) -> &Text {
-        &self.texts[channel as usize]
+    pub fn has(&self, channel: Channel) -> bool {
+        !self.texts[channel as usize].bytes.is_empty()
+    }
+
+    /// The word that has its meaning.
+    pub fn cause(&self) -> &str {
+        self.native_reason.as_deref().unwrap_or(&self.reason)
     }
 
     pub fn raw_finish_reason(&self) -> Option<&str> {
         Some(&*self.reason).filter(|reason| !reason.is_empty())
-    }
-
-    /// The bytes of its texts and calls.
-    pub fn size(&self) -> usize {
-        let calls = self.calls.list.iter().map(|call| call.name.len() + call.raw_arguments.bytes.len());
-        self.texts.iter().map(|text| text.bytes.len()).chain(calls).sum()
     }
 
     pub fn is_empty(&self) -> bool {

@@ -49,7 +49,7 @@ impl Figures {
         (self.known >> figure as u32 & 1 == 1).then(|| self.values[figure as usize])
     }
 
-    fn or_zero(&self, figure: Figure) -> f64 {
+    pub fn or_zero(&self, figure: Figure) -> f64 {
         self.get(figure).unwrap_or(0.0)
     }
 

@@ -1,16 +1,16 @@
 //! The state of one response, and how a record changes it.
 
-use std::borrow::Cow;
 use std::collections::VecDeque;
 
-use super::choice::{Choice, Delta};
-use super::figures::Figures;
+use super::continuity::Order;
+use super::figures::{Figures, number_at};
 use super::operations::Effect;
 use super::problems::{PendingNoise, Problems, Status};
-use super::start::Start;
+use super::start::Opening;
+use super::{Call, Choice, Delta};
 use crate::formats::{Dialect, Ending, EndsBy, Figure, Format, describe_error};
 use crate::framing::Position;
-use crate::json::{Json, NodeId, same, text};
+use crate::json::{same, text};
 use crate::records::{Action, Carrier, Noise, Record};
 use crate::time::{self, Time};
 
@@ -19,34 +19,47 @@ pub const USUAL_BYTES: usize = 512;
 
 pub type Deltas<'a> = Option<&'a mut VecDeque<Delta>>;
 
+/// What an envelope or a prefix says of a response, at its first line.
+#[derive(Clone, Default)]
+pub struct Label {
+    pub time: Option<i64>,
+    pub status: Option<i64>,
+    /// The JSON text of the whole `meta`, and then of each kept field. An absent one is empty.
+    pub fields: Vec<Vec<u8>>,
+}
+
+/// `fold.py` and `operations.py` of the reference explain the fields.
 #[derive(Clone, Default)]
 pub struct Fold {
-    pub format: Option<Format>,
-    /// No record has shown more than the format's family yet.
-    pub only_family_known: bool,
-    pub id: Vec<u8>,
-    pub model: Vec<u8>,
-    pub started: Option<i64>,
     pub http_status: Option<i64>,
     pub content_type: String,
-    /// The first text of an HTTP error's body.
+    pub head: Option<Position>,
     pub body: String,
-    pub error: Option<String>,
-    pub error_code: Option<String>,
-    /// What its envelope says of it. `meta` is a JSON object.
+    pub label: Option<Label>,
     pub key: Option<String>,
     pub meta: Option<String>,
     pub first_token_seconds: Option<f64>,
+
     pub choices: Vec<Choice>,
     pub figures: Figures,
     pub problems: Problems,
     pub pending: Vec<PendingNoise>,
+    pub error: Option<String>,
+    pub error_code: Option<String>,
+    pub opening: Opening,
+    pub order: Order,
 
-    pub head: Option<Position>,
+    pub format: Option<Format>,
+    pub(super) only_family_known: bool,
+    pub dialect: Dialect,
+    pub id: Vec<u8>,
+    pub model: Vec<u8>,
+    pub started: Option<i64>,
+    pub(super) last_time: Time,
     pub first: Option<Position>,
     pub latest: Option<Position>,
+    pub carrier: Carrier,
     pub record_count: u64,
-    /// The records that added to the answer, without the one that ended it; and those that added only thinking.
     pub chunk_count: u64,
     pub thinking_count: u64,
     pub unknown_count: u64,
@@ -55,33 +68,17 @@ pub struct Fold {
     /// The earlier records that the unstreamed body needs, each with a comma after it.
     pub kept_records: Vec<u8>,
     pub is_last_worth_keeping: bool,
-    pub last_time: Time,
-    pub carrier: Carrier,
-    pub last_block: Option<i64>,
-    pub open_blocks: u32,
 
+    pub(super) finished_choices: usize,
+    pub(super) has_opened: bool,
+    pub(super) was_reopened: bool,
     pub has_ended: bool,
-    pub finished_choices: usize,
-    /// Counts have come that were no running ones, and no content since.
+    pub(super) is_restated: bool,
     pub has_final_counts: bool,
-    pub dialect: Dialect,
-    /// The last record had an empty model.
-    pub is_unnamed: bool,
     pub has_repeated_id: bool,
-    /// Its opening event has come a second time.
-    pub was_reopened: bool,
-    /// The last record that had a choice had a role.
+    pub(super) is_unnamed: bool,
     pub had_role: bool,
-    pub start: Start,
-    /// For its first choice's text, thinking and kept values.
-    pub spare_buffers: [Vec<u8>; 3],
-}
-
-/// The string at `node`; empty if there is none.
-#[inline(always)]
-pub fn string<'a>(json: &Json<'a>, node: Option<NodeId>) -> Cow<'a, [u8]> {
-    let Some(id) = node else { return Cow::Borrowed(b"") };
-    json.string(id)
+    pub(super) spare_buffers: [Vec<u8>; 3],
 }
 
 impl Fold {
@@ -93,8 +90,40 @@ impl Fold {
         }
     }
 
+    pub fn texts(&self) -> impl Iterator<Item = &[u8]> {
+        self.choices.iter().flat_map(|choice| &choice.texts).map(|text| &text.bytes[..])
+    }
+
+    pub fn calls(&self) -> impl Iterator<Item = &Call> {
+        self.choices.iter().flat_map(|choice| &choice.calls.list)
+    }
+
+    pub fn argument_bytes(&self) -> usize {
+        self.calls().map(|call| call.raw_arguments.bytes.len()).sum()
+    }
+
+    pub fn format_is(&self, test: impl FnOnce(Format) -> bool) -> bool {
+        self.format.is_some_and(test)
+    }
+
+    pub fn ends_by(&self, end: EndsBy) -> bool {
+        self.format_is(|format| format.ends_by == end)
+    }
+
+    pub fn has_request_window(&self) -> bool {
+        self.format_is(|format| format.has_request_window)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.choices.iter().all(Choice::is_empty)
+    }
+
     pub fn is_finished(&self) -> bool {
         self.finished_choices > 0 && self.finished_choices == self.choices.len()
+    }
+
+    pub fn ends_on_reasons(&self) -> bool {
+        self.is_finished() && !self.choices.iter().any(|choice| choice.is_reopened)
     }
 
     pub fn has_failed(&self) -> bool {
@@ -109,45 +138,41 @@ impl Fold {
         self.pending.iter().any(PendingNoise::is_damage)
     }
 
-    pub fn flag(&mut self, status: Status, kind: &'static str, at: Position) {
-        self.problems.flag(status, kind, "", at);
+    pub fn is_unstreamed(&self) -> bool {
+        self.record_count == 1 && self.carrier != Carrier::Event && !(self.has_request_window() && self.is_empty())
     }
 
-    /// Takes in text that is no record.
-    pub fn noise(&mut self, noise: Noise, at: Position) {
-        match noise.action {
-            Action::Skip => {}
-            Action::Head | Action::SameHead => {
-                (self.http_status, self.head) = (noise.detail.parse().ok(), self.head.or(Some(at)));
-                self.content_type.clear();
-            }
-            Action::ContentType => self.content_type = noise.detail,
-            Action::Error => self.fail((noise.detail, None), at),
-            Action::Text | Action::Torn | Action::Glued | Action::Corrupt
-                if self.has_http_error() && self.first.is_none() =>
-            {
-                self.head = self.head.or(Some(at));
-                if self.body.is_empty() {
-                    self.body = noise.body;
-                }
-            }
-            _ => PendingNoise { noise, at, is_unowned: false }.join(&mut self.pending),
+    /// Whether it has a choice, but nothing in it yet.
+    pub fn is_still_blank(&self) -> bool {
+        let is_stopped = self.finished_choices > 0 || self.has_failed();
+        self.ends_by(EndsBy::DoneMarker) && !(is_stopped || self.choices.is_empty()) && self.is_empty()
+    }
+
+    /// Whether it has finished, and has its counts or was blocked, so that nothing more need come.
+    pub fn looks_over(&self) -> bool {
+        let has_usage = || self.figures.get(Figure::Prompt).or(self.figures.completion_tokens()).is_some();
+        self.ends_on_reasons() && (has_usage() || self.is_empty())
+    }
+
+    /// Whether it looks over, in a format that has no other end, as Gemini's.
+    pub fn has_last_candidate(&self) -> bool {
+        self.ends_by(EndsBy::FinishReason) && self.format_is(|format| !format.has_trailing_counts) && self.looks_over()
+    }
+
+    /// Whether it has ended, or failed for good: only a few formats send more after an error.
+    #[inline(always)]
+    pub fn is_over_after(&self, record: &Record) -> bool {
+        let may_go_on =
+            || record.carrier == Carrier::Event && self.format.is_none_or(|format| format.goes_on_after_error);
+        self.has_ended
+            || self.has_failed() && !(may_go_on() || record.reading.format.is_some_and(|it| it.fails_by_block))
+    }
+
+    /// Makes the response malformed, and says so once.
+    pub fn flag(&mut self, kind: &'static str, at: Position) {
+        if !self.problems.has(kind) {
+            self.problems.flag(Status::Malformed, kind, "", at);
         }
-    }
-
-    /// The response goes on, so whatever came since its last record stands inside it.
-    #[cold]
-    pub fn report_pending(&mut self) {
-        for held in std::mem::take(&mut self.pending) {
-            let is_inside = held.is_damage() || self.first.is_some() && !self.has_ended;
-            held.report(is_inside, &mut self.problems);
-        }
-    }
-
-    /// The stream has ended, with `[DONE]` or the bracket that closes an array.
-    pub fn end(&mut self) {
-        self.report_pending();
-        self.has_ended |= self.format.is_none_or(|format| format.ends_by != EndsBy::OwnRecord) || self.has_failed();
     }
 
     pub fn fail(&mut self, (message, code): (String, Option<String>), at: Position) {
@@ -157,10 +182,45 @@ impl Fold {
         }
     }
 
-    /// Whether its format is known, and passes `test`.
+    pub fn noise(&mut self, noise: Noise, at: Position) {
+        let is_error_body = self.has_http_error() && self.first.is_none();
+        match noise.action {
+            Action::Skip => {}
+            Action::Head | Action::SameHead => {
+                (self.http_status, self.head) = (noise.detail.parse().ok(), self.head.or(Some(at)));
+                self.content_type.clear();
+            }
+            Action::ContentType => self.content_type = noise.detail,
+            Action::Error => self.fail((noise.detail, None), at),
+            Action::Text | Action::Torn | Action::Glued | Action::Corrupt if is_error_body => {
+                self.head = self.head.or(Some(at));
+                self.body += if self.body.is_empty() { &noise.body } else { "" };
+            }
+            _ => PendingNoise { noise, at, is_unowned: false }.join(&mut self.pending),
+        }
+    }
+
+    /// The response goes on, so whatever came since its last record stands inside it.
     #[inline(always)]
-    pub fn format_is(&self, test: impl FnOnce(Format) -> bool) -> bool {
-        self.format.is_some_and(test)
+    pub fn report_pending(&mut self) {
+        while !self.pending.is_empty() {
+            let held = self.pending.remove(0);
+            held.report(held.is_damage() || self.first.is_some() && !self.has_ended, &mut self.problems);
+        }
+    }
+
+    /// The stream has ended, with `[DONE]` or the bracket that closes an array.
+    pub fn end(&mut self) {
+        self.report_pending();
+        self.has_ended |= !self.ends_by(EndsBy::OwnRecord) || self.has_failed();
+    }
+
+    /// To come back to the first id shows that the records between were another response's.
+    pub fn note_other_id(&mut self, id: &[u8], at: Position) {
+        self.problems.note("id_changed", text::clean(id), at);
+        if id == self.id && !self.dialect.has(Dialect::CHANGES_IDS) {
+            self.flag("mixed_responses", at);
+        }
     }
 
     #[inline(always)]
@@ -170,48 +230,39 @@ impl Fold {
             self.kept_records.extend_from_slice(&self.last_record);
             self.kept_records.push(b',');
         }
-        self.last_record.clear();
-        self.last_record.extend_from_slice(source);
+        source.clone_into(&mut self.last_record);
     }
 
     /// `limit` is the most input that one response may have.
     #[inline(always)]
     pub fn apply(&mut self, record: &Record, limit: u64, deltas: Deltas) {
-        let Record { json, reading, at, carrier, .. } = *record;
-        if !self.pending.is_empty() {
-            self.report_pending();
-        }
-        if self.format != reading.format
-            || self.only_family_known
-            || self.choices.is_empty()
-            || reading.format.is_none()
+        let (Record { json, reading, at, carrier, .. }, source) = (*record, record.json.span(record.root));
+        self.report_pending();
+        if self.choices.is_empty() || self.only_family_known || reading.format.is_none_or(|it| self.format != Some(it))
         {
-            self.note_first(record);
+            self.note_format(record);
         }
-        if let Some(id) = reading.model {
-            let model = json.string(id);
-            self.is_unnamed = model.is_empty();
-            if !same(&model, &self.model) {
-                self.rename(&model, at);
-            }
-        }
-        if !self.has_repeated_id && reading.id.is_some() {
-            self.note_id(&string(json, reading.id));
-        }
-        if self.started.is_none() {
-            self.started = reading.time.and_then(|id| time::from_json(json.raw(id)));
+        self.note_names(record);
+        if let Some(number) = reading.number.and_then(|id| number_at(json, id)) {
+            self.order.note_number(number, self.record_count, reading.opens);
         }
         self.dialect = self.dialect | reading.dialect;
         self.was_reopened |= reading.opens && self.chunk_count > 0;
+        self.has_opened |= reading.opens;
         self.had_role = if reading.has_choice { reading.has_role } else { self.had_role };
         self.record_count += u64::from(reading.format.is_some() || !reading.fails);
-        (self.latest, self.carrier) = (Some(at), carrier);
-        self.last_time = reading.time.map_or(Time::Unknown, |id| Time::InLastRecord(json.span(id)));
+        (self.latest, self.carrier, self.size) = (Some(at), carrier, self.size + source.len() as u64);
+        let time = reading.time.map(|id| json.span(id));
+        self.last_time =
+            time.map_or(Time::Unknown, |at| Time::InLastRecord(at.start - source.start..at.end - source.start));
+        self.set_last_record(record.source(), reading.is_worth_keeping && self.size <= limit);
 
-        self.size += json.len as u64;
-        self.set_last_record(json.source(), reading.is_worth_keeping && self.size <= limit);
-        let had_count = self.figures.get(Figure::Completion).is_some();
-        let effect = if self.size <= limit { self.run_all(record, deltas) } else { self.refuse_size(at) };
+        let (had_count, mut effect) = (self.figures.get(Figure::Completion).is_some(), Effect::default());
+        if self.size <= limit {
+            effect = self.run_all(record, deltas)
+        } else {
+            self.flag("response_too_large", at)
+        }
         let is_alone = || carrier != Carrier::Event && self.record_count == 1;
         self.has_ended |= match reading.ending {
             Ending::Never => false,
@@ -220,64 +271,77 @@ impl Fold {
             Ending::IfAlone => is_alone(),
             Ending::IfAloneAndFinished => is_alone() && self.is_finished(),
         };
+        self.is_restated |= reading.shows_start && reading.ending != Ending::Never;
         if effect.has_count || effect.has_added {
             self.has_final_counts = effect.has_count && (!effect.has_added || !had_count && self.record_count > 1);
         }
-        if effect.has_added {
-            if self.chunk_count == 0 {
-                self.note_first_content();
+        if effect.has_added && self.chunk_count == 0 {
+            self.note_first_content();
+        }
+        self.chunk_count += u64::from(effect.has_added && !self.has_ended);
+        self.thinking_count += u64::from(effect.has_added && !self.has_ended && !effect.has_answered);
+    }
+
+    #[inline(never)]
+    fn note_first_content(&mut self) {
+        let is_call_first = self.calls().any(|call| !call.name.is_empty());
+        let (first_bytes, is_wide) = (self.texts().map(<[u8]>::len).sum(), !self.texts().all(<[u8]>::is_ascii));
+        let is_shown = self.opening.is_shown || self.has_ended && self.record_count == 1;
+        self.opening = Opening { is_shown, is_call_first, first_bytes, is_wide, ..self.opening };
+    }
+
+    #[inline(always)]
+    fn note_names(&mut self, record: &Record) {
+        let (reading, model) = (record.reading, record.string(record.reading.model));
+        self.is_unnamed = if reading.model.is_some() { model.is_empty() } else { self.is_unnamed };
+        if !(model.is_empty() || same(&model, &self.model)) {
+            if !self.model.is_empty() {
+                self.problems.note("model_changed", text::clean(&self.model), record.at);
             }
-            self.chunk_count += u64::from(!self.has_ended);
-            self.thinking_count += u64::from(!self.has_ended && !effect.has_answered);
+            (*model).clone_into(&mut self.model);
         }
-    }
-
-    #[cold]
-    fn refuse_size(&mut self, at: Position) -> Effect {
-        if !self.problems.has("response_too_large") {
-            self.flag(Status::Malformed, "response_too_large", at);
+        if reading.id.is_some() && (!self.has_repeated_id || reading.ending == Ending::Marker) {
+            match &*record.string(reading.id) {
+                [] => {}
+                id if self.id.is_empty() => self.id.extend_from_slice(id),
+                id if same(id, &self.id) => self.has_repeated_id = true,
+                // Rule 3: a final record is its response's. Copilot, which gives each event a new id, repeats none.
+                _ if self.has_repeated_id => self.flag("mixed_responses", record.at),
+                _ => {}
+            }
         }
-        Effect::default()
-    }
-
-    fn note_id(&mut self, id: &[u8]) {
-        if self.id.is_empty() {
-            self.id.extend_from_slice(id);
-        } else {
-            self.has_repeated_id = same(&self.id, id);
-        }
+        self.started = self.started.or_else(|| record.time());
     }
 
     /// Learns what only a response's first records, or an odd one, have to tell.
     #[inline(never)]
-    fn note_first(&mut self, record: &Record) {
-        let Record { json, reading, at, carrier, .. } = *record;
+    fn note_format(&mut self, record: &Record) {
+        let Record { reading, at, carrier, .. } = *record;
         self.first = self.first.or(Some(at));
         self.last_record.reserve(USUAL_BYTES.saturating_sub(self.last_record.len()));
-        match reading.format {
-            Some(format) => {
-                let habits = (format.dialect)(&string(json, reading.fingerprint), &string(json, reading.model));
-                self.dialect = self.dialect | habits;
-                self.note_start(format, record);
-                if self.format.is_none() || self.only_family_known && !reading.only_family_known {
-                    (self.format, self.only_family_known) = (Some(format), reading.only_family_known);
-                }
-            }
-            None if reading.fails || reading.is_ping => {}
-            None if self.has_http_error() => self.fail(describe_error(json.source()), at),
-            None if carrier == Carrier::Event || reading.is_typed && self.format.is_some() => self.unknown_count += 1,
-            None if self.format.is_some() => self.flag(Status::Malformed, "unknown_record", at),
-            None => self.flag(Status::Malformed, "not_a_response", at),
+        let Some(format) = reading.format else {
+            return match () {
+                _ if reading.fails || reading.is_ping => {}
+                _ if self.has_http_error() => self.fail(describe_error(record.source()), at),
+                _ if carrier == Carrier::Event || reading.is_typed && self.format.is_some() => self.unknown_count += 1,
+                _ => self.flag(if self.format.is_some() { "unknown_record" } else { "not_a_response" }, at),
+            };
+        };
+        if self.choices.is_empty() {
+            let habits = (format.dialect)(&record.string(reading.fingerprint), &record.string(reading.model));
+            self.dialect = self.dialect | habits;
+            (self.opening.has_role, self.opening.is_blank) = (reading.has_role, record.is_blank());
         }
-    }
-
-    #[cold]
-    fn rename(&mut self, model: &[u8], at: Position) {
-        if !model.is_empty() {
-            if !self.model.is_empty() {
-                self.problems.note("model_changed", text::clean(&self.model), at);
+        if self.format.is_none() {
+            self.opening.is_shown = reading.opens || reading.shows_start || reading.is_whole && record.opens();
+            match (format.needs_opening && !reading.opens, reading.shows_start) {
+                (true, true) => self.problems.note("no_opening_event", "", at),
+                (true, false) => self.flag("missing_start", at),
+                _ => {}
             }
-            model.clone_into(&mut self.model);
+        }
+        if self.format.is_none() || self.only_family_known && !reading.only_family_known {
+            (self.format, self.only_family_known) = (Some(format), reading.only_family_known);
         }
     }
 }

@@ -1,28 +1,25 @@
-//! The state of one response, and its conclusion. Nothing here knows a format by name.
+//! The state of one response, and the verdict on it. Each file's twin in the reference gives its rules and their reasons.
 
 mod boundary;
 mod call;
 mod calls;
 mod choice;
-mod conclusion;
+mod continuity;
 mod figures;
 mod fold;
+mod ollama;
 mod one;
 mod operations;
 mod problems;
-mod reader;
 mod repeats;
-mod replay;
 mod spare;
 mod start;
 mod text;
-mod window;
+mod verdict;
 
 pub use call::Call;
 pub use choice::{Choice, Delta, DeltaKind};
-pub use fold::{Fold, string};
-pub use one::{OneResponse, Snapshot, Stop};
-pub use problems::{PendingNoise, Problem, Status};
-pub use reader::ResponseReader;
-pub use replay::ReplayBuffer;
-pub use window::Span;
+pub use fold::{Fold, Label};
+pub use ollama::ReplayBuffer;
+pub use one::{OneResponse, ResponseReader, Snapshot, Stop};
+pub use problems::{PendingNoise, Problem, Problems, Status};

@@ -3,18 +3,15 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::choice::Delta;
-use super::fold::{Fold, string};
-use super::problems::Status;
-use super::replay::ReplayBuffer;
-use crate::formats::{Dialect, Ending, EndsBy, Meaning, ToldApartBy};
-use crate::framing::Position;
-use crate::json::{Cache, same, text};
-use crate::records::{Action, Following, Noise, Record, Run, Sink};
+use super::{Delta, Fold, ReplayBuffer, Status};
+use crate::formats::{Ending, EndsBy, Meaning};
+use crate::framing::{Position, Step};
+use crate::json::same;
+use crate::records::{Action, Following, Noise, NoiseReader, Record, RecordFinder, Run, Sink};
 
 pub enum Snapshot {
     Concluded(Box<Fold>),
-    /// A healthy response in progress, shared with its reader. A conclusion would only judge its calls.
+    /// A healthy response in progress, shared with its reader. A verdict would only judge its calls.
     InProgress(Arc<Fold>),
 }
 
@@ -25,6 +22,37 @@ pub struct Stop {
     pub at_fault: bool,
 }
 
+pub struct ResponseReader {
+    pub finder: RecordFinder,
+    pub one: OneResponse,
+    pub max_response_bytes: u64,
+}
+
+impl ResponseReader {
+    /// Has a result when there are deltas to take, or when no more input is wanted.
+    #[inline]
+    pub fn step(&mut self, data: &[u8], last: bool, noise: &mut dyn NoiseReader) -> Step<()> {
+        let Self { finder, one, max_response_bytes } = self;
+        one.take_back();
+        let room = (data.len() as u64).min(*max_response_bytes - finder.at.offset) as usize;
+        let used = finder.step(&data[..room], last && room == data.len(), noise, one);
+        if room < data.len() && !one.is_full() {
+            one.refuse("response_too_large", finder.at);
+        }
+        if !one.wants_input() {
+            one.send_the_rest();
+        }
+        (used, one.is_full().then_some(()))
+    }
+
+    pub fn close(&mut self, interruption: Option<Noise>) {
+        self.one.take_back();
+        interruption.into_iter().for_each(|noise| self.one.noise(noise, self.finder.at));
+        self.one.is_closed = true;
+        self.one.send_the_rest();
+    }
+}
+
 #[derive(Default)]
 pub struct OneResponse {
     fold: Fold,
@@ -32,10 +60,9 @@ pub struct OneResponse {
     lent: Option<Arc<Fold>>,
     buffer: ReplayBuffer,
     stop: Stop,
-    has_bystanders: bool,
     pub deltas: Option<VecDeque<Delta>>,
-    /// The id of the latest record, where it is no longer the first.
-    latest_id: Vec<u8>,
+    name: Vec<u8>,
+    has_bystanders: bool,
     /// The server has said its last word, good or bad.
     is_over: bool,
     /// Reading has stopped, so a missing end is not the input's fault.
@@ -49,9 +76,8 @@ impl OneResponse {
         Self { fold, stop, deltas: wants_deltas.then(VecDeque::new), ..Self::default() }
     }
 
-    /// Must be called before more is read.
     #[inline(always)]
-    pub fn take_back(&mut self) {
+    fn take_back(&mut self) {
         if let Some(lent) = self.lent.take() {
             self.fold = Arc::unwrap_or_clone(lent);
         }
@@ -61,171 +87,110 @@ impl OneResponse {
         self.is_over || self.is_halted || self.is_closed || self.fold.has_failed()
     }
 
-    #[inline]
     pub fn wants_input(&self) -> bool {
         !(self.is_halted || self.is_closed || self.is_over && self.stop.at_end)
     }
 
-    #[inline]
     pub fn has_deltas(&self) -> bool {
         self.deltas.as_ref().is_some_and(|deltas| !deltas.is_empty())
     }
 
-    pub fn refuse_size(&mut self, at: Position) {
-        self.fold.flag(Status::Malformed, "response_too_large", at);
-        self.is_halted = true;
-    }
-
-    pub fn close(&mut self) {
-        self.is_closed = true;
-        self.send_the_rest();
-    }
-
     pub fn snapshot(&mut self) -> Snapshot {
-        let is_healthy = |fold: &Fold| {
-            fold.format.is_some()
-                && fold.pending.is_empty()
-                && !fold.has_http_error()
-                && fold.choices.iter().all(|choice| choice.meaning != Meaning::Failure)
-        };
-        if self.lent.is_some() || !self.is_done() && is_healthy(&self.fold) {
+        let (fold, is_done) = (&self.fold, self.is_done());
+        let fails = fold.has_http_error() || fold.choices.iter().any(|choice| choice.meaning == Meaning::Failure);
+        if self.lent.is_some() || !(is_done || fails) && fold.format.is_some() && fold.pending.is_empty() {
             let lent = self.lent.get_or_insert_with(|| Arc::new(std::mem::take(&mut self.fold)));
             return Snapshot::InProgress(lent.clone());
         }
-        let mut fold = Box::new(self.fold.clone());
-        if !self.is_done() {
-            // Until the next record or the end, only corruption is known to be a fault.
-            fold.pending.retain(|held| held.noise.action == Action::Corrupt);
-        }
+        let mut fold = Box::new(fold.clone());
+        // Until the next record or the end, only corruption is known to be a fault.
+        fold.pending.retain(|held| is_done || held.noise.action == Action::Corrupt);
         fold.unknown_count += u64::from(self.has_bystanders);
-        fold.conclude(self.is_halted || !self.is_done(), Position::START);
-        Snapshot::Concluded(fold)
+        Snapshot::Concluded(fold.conclude(self.is_halted || !is_done, Position::START))
     }
 
-    pub fn send_the_rest(&mut self) {
+    fn send_the_rest(&mut self) {
         if let Some(deltas) = &mut self.deltas {
             self.fold.judge_calls();
             self.fold.choices.iter_mut().for_each(|choice| choice.send(true, deltas));
         }
     }
 
-    fn refuse_second(&mut self, at: Position) {
-        self.fold.flag(Status::Malformed, "second_response", at);
+    fn refuse(&mut self, kind: &'static str, at: Position) {
+        self.fold.flag(kind, at);
         self.is_halted = true;
     }
 
     #[inline(always)]
-    fn halt_at_fault(&mut self) {
-        let status = self.fold.status();
-        self.is_halted |=
-            self.stop.at_fault && (status == Status::Malformed || status == Status::Error && self.stop.at_end);
+    fn halts_at_fault(&mut self) -> bool {
+        let (status, Stop { at_end, at_fault, .. }) = (self.fold.status(), self.stop);
+        self.is_halted |= at_fault && (status == Status::Malformed || status == Status::Error && at_end);
+        self.is_halted
     }
 
-    /// Whether the record, which has a format, is part of the response.
-    #[inline(always)]
-    fn takes(&mut self, record: &Record) -> bool {
-        let fold = &self.fold;
-        if !fold.shares_format(record) || fold.is_ended_by(record, false) {
-            return false;
-        }
-        let Some(format) = fold.format.filter(|format| format.told_apart_by != ToldApartBy::OpeningEvent) else {
-            return true;
-        };
-        if format.told_apart_by == ToldApartBy::Model {
-            let model = string(record.json, record.reading.model);
-            return same(&model, &fold.model) || model.is_empty() || fold.model.is_empty();
-        }
-        let id = string(record.json, record.reading.id);
-        same(&id, if self.latest_id.is_empty() { &fold.id } else { &self.latest_id })
-            || self.takes_other_id(&id, record)
-    }
-
+    /// Whether the response goes on with a record that has another name.
     #[cold]
-    fn takes_other_id(&mut self, id: &[u8], record: &Record) -> bool {
-        if self.fold.is_still_blank() && !id.is_empty() {
-            self.fold.id.clear();
-            self.latest_id.clear();
-            self.fold.has_repeated_id = false;
-            self.fold.start.has_role |= record.reading.has_role;
-        } else if !self.fold.takes_other_id(id, record)
-            || !self.fold.dialect.has(Dialect::CHANGES_IDS) && !id.is_empty() && *id == *self.fold.id
-        {
-            return false;
-        } else if !id.is_empty() && !self.fold.id.is_empty() {
-            self.fold.problems.note("id_changed", text::clean(id), record.at);
-            id.clone_into(&mut self.latest_id);
+    fn takes_name(&mut self, name: &[u8], record: &Record) -> bool {
+        let fold = &mut self.fold;
+        let goes_on = fold.continues(&self.name, record, false);
+        // A gateway may keep the line alive with blank chunks under an id of its own.
+        let replaces = !goes_on && fold.is_still_blank() && fold.continues(name, record, false);
+        if replaces {
+            (fold.id, fold.has_repeated_id) = (Vec::new(), false);
+            fold.opening.has_role |= record.reading.has_role;
+        } else if goes_on && !fold.id.is_empty() {
+            fold.note_other_id(name, record.at);
         }
-        true
-    }
-
-    #[inline(never)]
-    fn check_window(&mut self, at: Position) {
-        let Some(window) = self.fold.window() else { return };
-        let starts_outside = self.fold.started.is_some_and(|time| !window.contains(&time));
-        if starts_outside && self.buffer.own_start(&self.fold, &window, &mut Cache::default()) > 0 {
-            self.refuse_second(at);
-        } else if self.fold.has_too_many_chunks() {
-            self.fold.flag(Status::Malformed, "mixed_responses", at);
-        }
+        name.clone_into(&mut self.name);
+        goes_on || replaces
     }
 }
 
 impl Sink for OneResponse {
     #[inline(always)]
     fn record(&mut self, record: &Record) {
-        let reading = record.reading;
+        let (reading, name) = (record.reading, record.name());
         if reading.is_bystander && !self.fold.has_http_error() {
-            self.has_bystanders = true;
-            return;
+            return self.has_bystanders = true;
         }
-        let is_afterthought = || {
-            reading.fails
-                || record.is_afterthought()
-                || self.fold.has_failed()
-                    && matches!(reading.ending, Ending::Marker | Ending::IfFinished)
-                    && !record.opens()
-        };
-        if self.is_over && !is_afterthought() || reading.format.is_some() && !self.takes(record) {
-            return self.refuse_second(record.at);
+        let is_last = || matches!(reading.ending, Ending::Marker | Ending::IfFinished) && !record.opens();
+        let is_late =
+            self.is_over && !(reading.fails || self.fold.has_failed() && is_last() || record.is_afterthought());
+        let is_renamed = !(same(&name, &self.name) || name.is_empty());
+        if is_late
+            || !if is_renamed { self.takes_name(&name, record) } else { self.fold.continues(&self.name, record, false) }
+        {
+            return self.refuse("second_response", record.at);
         }
         if !self.fold.pending.is_empty() {
             self.fold.report_pending();
-            self.halt_at_fault();
-            if self.is_halted {
+            if self.halts_at_fault() {
                 return;
             }
         }
         self.fold.apply(record, u64::MAX, self.deltas.as_mut());
         if reading.format.is_some_and(|format| format.has_request_window) {
             self.buffer.add(record, &[], false);
-            if reading.ending == Ending::Marker {
-                self.check_window(record.at);
+            if self.fold.has_ended && self.buffer.own_start(&self.fold) > 0 {
+                self.refuse("second_response", record.at);
             }
         }
-        if self.fold.has_ended || self.fold.has_failed_for_good(record) {
+        if self.fold.is_over_after(record) {
             self.is_over = true;
             self.send_the_rest();
         }
-        self.halt_at_fault();
+        self.halts_at_fault();
     }
 
     #[inline(always)]
     fn run<'a>(&mut self, record: &Record, following: &Following<'a>) -> Option<Run<'a>> {
-        let has_own_id = || same(&string(record.json, record.reading.id), &self.fold.id) && self.latest_id.is_empty();
-        let is_steady = self.deltas.is_none() && !self.is_done() && self.fold.latest == Some(record.at) && has_own_id();
-        let is_buffered = self.fold.format_is(|format| format.has_request_window);
-        if !is_steady || is_buffered && !following.is_ndjson(record) {
-            return None;
-        }
-        let run = self.fold.take_run(record, following, u64::MAX)?;
-        if is_buffered {
-            self.buffer.add_run(&run);
-        }
-        Some(run)
+        let buffer = self.fold.has_request_window().then_some(&mut self.buffer);
+        let is_steady = self.deltas.is_none() && !(self.is_over || self.is_halted) && same(&record.name(), &self.name);
+        is_steady.then(|| self.fold.take_run(record, following, u64::MAX, buffer))?
     }
 
     fn done_marker(&mut self) {
-        if self.fold.format.is_none_or(|format| format.ends_by == EndsBy::DoneMarker) || self.fold.has_failed() {
+        if self.fold.format.is_none() || self.fold.ends_by(EndsBy::DoneMarker) || self.fold.has_failed() {
             self.array_end();
         }
     }
@@ -234,17 +199,16 @@ impl Sink for OneResponse {
         self.fold.end();
         self.is_over = true;
         self.send_the_rest();
-        self.halt_at_fault();
+        self.halts_at_fault();
     }
 
     fn noise(&mut self, noise: Noise, at: Position) {
-        let has_begun = self.fold.first.is_some() || self.fold.head.is_some();
-        if noise.action == Action::Head && has_begun {
-            return self.refuse_second(at);
+        if noise.action == Action::Head && self.fold.first.or(self.fold.head).is_some() {
+            return self.refuse("second_response", at);
         }
         self.is_halted |= self.stop.at_fault && noise.action == Action::Corrupt && !self.fold.has_http_error();
         self.fold.noise(noise, at);
-        self.halt_at_fault();
+        self.halts_at_fault();
     }
 
     #[inline(always)]

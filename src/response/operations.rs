@@ -34,7 +34,7 @@ impl Fold {
     fn select_other(&mut self, index: i64, at: Position) -> usize {
         self.choices.binary_search_by_key(&index, |choice| choice.index).unwrap_or_else(|place| {
             if self.choices.len() == MAX_CHOICES {
-                self.flag(Status::Malformed, "too_many_choices", at);
+                self.flag("too_many_choices", at);
                 return MAX_CHOICES - 1;
             }
             self.choices.reserve_exact(1);
@@ -48,35 +48,43 @@ impl Fold {
     pub(super) fn run_all(&mut self, record: &Record, mut deltas: Deltas) -> Effect {
         let Record { json, at, .. } = *record;
         let (mut current, mut effect, mut is_recount) = (None, Effect::default(), false);
+        let mut has_running_count = false;
+        if let Some(block) = record.reading.within {
+            self.order.note_piece(block, record.reading.may_open_block);
+        }
         for op in &record.reading.ops {
             match *op {
                 Op::Choice(index) => current = Some(self.select(index, at)),
                 Op::Figure(figure, id, divisor) => {
-                    if let Some(value) = number_at(json, id) {
-                        is_recount |=
-                            figure == Figure::Uncached && value > 0.0 && self.figures.get(figure) != Some(value);
-                        self.figures.set(figure, value, divisor, is_recount);
-                        effect.has_count |=
-                            matches!(figure, Figure::Completion | Figure::TimedCompletion) && value > 0.0;
-                    }
+                    has_running_count |= figure == Figure::Answer;
+                    let Some(value) = number_at(json, id) else { continue };
+                    is_recount |= figure == Figure::Uncached && value > 0.0 && self.figures.get(figure) != Some(value);
+                    self.figures.set(figure, value, divisor, is_recount);
+                    effect.has_count |= matches!(figure, Figure::Completion | Figure::TimedCompletion) && value > 0.0;
                 }
-                Op::Fail(..) | Op::WrongType(_) => self.run_fault(op, record),
+                Op::Fail(error, code_beside) => {
+                    let (message, code) = describe_error(json.raw(error));
+                    self.fail((message, code.or(code_beside.map(|id| as_text(json, id)))), at)
+                }
+                Op::WrongType(field) => self.problems.flag(Status::Malformed, "wrong_type", field, at),
                 _ => {
                     let place = *current.get_or_insert_with(|| self.select(0, at));
                     if self.run_on_choice(op, place, record) {
                         effect.has_added = true;
                         effect.has_answered |= !matches!(op, Op::Add(Channel::Thinking, _));
-                        if self.finished_choices > 0 {
-                            let choice = &mut self.choices[place];
-                            choice.is_reopened = !choice.reason.is_empty();
-                            choice.has_gone_on |= choice.is_reopened;
-                        }
+                        let choice = &mut self.choices[place];
+                        choice.is_reopened = !choice.reason.is_empty();
+                        choice.has_gone_on |= choice.is_reopened;
                     }
                     if let Some(deltas) = &mut deltas {
                         self.choices[place].send(false, deltas);
                     }
                 }
             }
+        }
+        if let Some(choice) = current.filter(|_| has_running_count).map(|place| &self.choices[place]) {
+            let text_bytes = choice.texts.iter().map(|text| text.bytes.len()).sum();
+            self.order.note_count(self.figures.answer_tokens().unwrap_or(0.0), text_bytes);
         }
         effect
     }
@@ -94,18 +102,6 @@ impl Fold {
         text.len() > before
     }
 
-    #[cold]
-    fn run_fault(&mut self, op: &Op, record: &Record) {
-        match *op {
-            Op::Fail(error, code_beside) => {
-                let (message, code) = describe_error(record.json.raw(error));
-                self.fail((message, code.or(code_beside.map(|id| as_text(record.json, id)))), record.at)
-            }
-            Op::WrongType(field) => self.problems.flag(Status::Malformed, "wrong_type", field, record.at),
-            _ => {}
-        }
-    }
-
     #[inline(never)]
     fn run_rare(&mut self, op: &Op, place: usize, record: &Record) -> bool {
         let Record { json, at, .. } = *record;
@@ -118,7 +114,6 @@ impl Fold {
                 parts.iter().for_each(|&part| json.append_string(part, &mut text.bytes));
                 if !choice.is_in_fragments || text.is_restated_from(0, before) {
                     text.replace_by_tail(before, everything);
-                    self.start.restated_bytes += text.bytes.len().saturating_sub(before);
                 }
             }
             Op::Fragments => choice.is_in_fragments = true,
@@ -131,25 +126,28 @@ impl Fold {
                 self.problems.flag(Status::Malformed, "wrong_type", "partialArgs", at)
             }
             Op::AbandonCall => choice.calls.abandon(),
-            Op::CloseCall(key) => {
-                choice.calls.close(key);
-                self.open_blocks = self.open_blocks.saturating_sub(1);
-            }
+            Op::CloseCall(key) => choice.calls.close(key),
             Op::CallAnswered(id) => choice.calls.mark_answered(&json.string(id)),
             Op::WithdrawUnlistedCalls => choice.calls.withdraw_unlisted(),
             Op::WithdrawCalls => choice.calls.withdraw_all(),
             Op::Block(index) => {
-                if index == 0 && (self.open_blocks > 0 || self.was_reopened) && self.chunk_count > 0 {
-                    self.problems.flag(Status::Malformed, "mixed_responses", "", at);
+                let was_open = !self.order.open_blocks.insert(index);
+                if self.chunk_count > 0 && (was_open || index == 0 && self.was_reopened) {
+                    self.flag("mixed_responses", at);
                 }
-                (self.last_block, self.open_blocks) = (Some(index), self.open_blocks.saturating_add(1));
             }
+            Op::CloseBlock(index) => _ = self.order.open_blocks.remove(&index),
             Op::DropBlock(key) => {
-                key.into_iter().for_each(|key| choice.calls.withdraw(key));
+                choice.calls.withdraw(key);
                 choice.texts.iter_mut().for_each(|text| text.drop_unsettled());
                 choice.keep(b"dropped", b"true");
-                // The next block takes its index.
-                self.last_block = self.last_block.map(|index| index - 1);
+            }
+            Op::NativeFinish(id) => {
+                let reason = as_text(json, id);
+                let meaning = record.reading.meaning_of(&reason);
+                if matches!(meaning, Meaning::Failure | Meaning::Length) && meaning != choice.meaning {
+                    (choice.native_reason, choice.meaning) = (Some(reason), meaning);
+                }
             }
             Op::Finish(id) if json.kind(id) != Kind::False => self.finish(place, as_text(json, id), record),
             Op::FinishAs(reason) => self.finish(place, reason.into(), record),
@@ -166,7 +164,8 @@ impl Fold {
         if !matches!(&*reason, "" | "null" | "None") {
             let choice = &mut self.choices[place];
             self.finished_choices += usize::from(choice.reason.is_empty());
-            choice.meaning = record.reading.format.map_or(Meaning::Other, |format| format.meaning_of(&reason));
+            choice.meaning =
+                choice.native_reason.as_ref().map_or(record.reading.meaning_of(&reason), |_| choice.meaning);
             (choice.reason, choice.is_reopened) = (reason, false);
             choice.calls.leave_current();
         }

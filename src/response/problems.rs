@@ -8,6 +8,8 @@ use crate::records::{Action, Noise};
 /// Later ones of a kind add nothing, and a million bad lines must not fill the memory.
 const MAX_OF_A_KIND: usize = 10;
 
+type Kind = Cow<'static, str>;
+
 /// From best to worst.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Default, Debug)]
 pub enum Status {
@@ -27,7 +29,7 @@ impl Status {
 
 #[derive(Clone, PartialEq, Debug)]
 pub struct Problem {
-    pub kind: Cow<'static, str>,
+    pub kind: Kind,
     pub detail: String,
     pub at: Position,
 }
@@ -40,13 +42,7 @@ pub struct Problems {
 }
 
 impl Problems {
-    pub fn flag(
-        &mut self,
-        status: Status,
-        kind: impl Into<Cow<'static, str>>,
-        detail: impl Into<String>,
-        at: Position,
-    ) {
+    pub fn flag(&mut self, status: Status, kind: impl Into<Kind>, detail: impl Into<String>, at: Position) {
         let kind = kind.into();
         self.status = self.status.max(status);
         if self.list.iter().filter(|problem| problem.kind == kind).count() < MAX_OF_A_KIND {
@@ -55,7 +51,7 @@ impl Problems {
     }
 
     /// A problem that leaves the status alone.
-    pub fn note(&mut self, kind: impl Into<Cow<'static, str>>, detail: impl Into<String>, at: Position) {
+    pub fn note(&mut self, kind: impl Into<Kind>, detail: impl Into<String>, at: Position) {
         self.flag(Status::InProgress, kind, detail, at);
     }
 
@@ -78,8 +74,9 @@ impl PendingNoise {
         matches!(self.noise.action, Action::Torn | Action::Glued | Action::Corrupt | Action::Cut)
     }
 
-    pub fn is_torn(&self) -> bool {
-        matches!(self.noise.action, Action::Torn | Action::Glued)
+    /// A run of NULs harms no response that ends before it, but lines were lost there.
+    pub fn is_loss(&self) -> bool {
+        self.is_damage() || self.noise.kind == "lost_bytes"
     }
 
     pub fn join(self, pending: &mut Vec<PendingNoise>) {
@@ -91,8 +88,9 @@ impl PendingNoise {
     }
 
     /// Reports it as standing between two records of the response, or outside them.
-    pub fn report(self, is_inside: bool, problems: &mut Problems) {
-        let PendingNoise { noise, at, is_unowned } = self;
+    #[cold]
+    pub fn report(&self, is_inside: bool, problems: &mut Problems) {
+        let PendingNoise { noise, at, is_unowned } = self.clone();
         match noise.action {
             Action::Note => problems.note(noise.kind, noise.detail, at),
             _ if is_inside => problems.flag(Status::Malformed, noise.kind, noise.detail, at),

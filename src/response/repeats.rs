@@ -1,6 +1,6 @@
 //! When records that repeat the latest one can only add text, and so need not be applied one by one.
 
-use super::fold::{Fold, string};
+use super::{Fold, ReplayBuffer};
 use crate::formats::{Channel, Ending, Op};
 use crate::json::{Kind, NodeId};
 use crate::records::{Carrier, Following, Record, Run};
@@ -43,10 +43,18 @@ impl Fold {
     /// Takes in the run that follows `record`, which has just been applied. The caller has made
     /// sure that another record with its id or model would come here too.
     #[inline(always)]
-    pub fn take_run<'a>(&mut self, record: &Record, following: &Following<'a>, limit: u64) -> Option<Run<'a>> {
+    pub fn take_run<'a>(
+        &mut self,
+        record: &Record,
+        following: &Following<'a>,
+        limit: u64,
+        buffer: Option<&mut ReplayBuffer>,
+    ) -> Option<Run<'a>> {
         let (text, channel, index) = only_addition(record)?;
         let reading = record.reading;
         let is_steady = self.format == reading.format
+            && self.latest == Some(record.at)
+            && (buffer.is_none() || following.is_ndjson(record))
             && self.finished_choices == 0
             && !(self.has_ended || self.has_failed())
             && (self.started.is_some() || reading.time.is_none());
@@ -63,13 +71,11 @@ impl Fold {
         self.record_count += run.count;
         self.chunk_count += run.filled;
         self.thinking_count += if channel == Some(Channel::Thinking) { run.filled } else { 0 };
-        self.has_repeated_id |= !self.id.is_empty() && *string(record.json, reading.id) == *self.id;
-        self.size += run.size;
-        self.latest = Some(run.last);
-        self.last_time = run
-            .last_time
-            .clone()
-            .map_or_else(|| self.last_time().map_or(Time::Unknown, Time::Known), Time::InLastRecord);
+        self.has_repeated_id |= !self.id.is_empty() && *record.string(reading.id) == *self.id;
+        (self.size, self.latest) = (self.size + run.size, Some(run.last));
+        let same_time = || self.last_time().map_or(Time::Unknown, Time::Known);
+        self.last_time = run.last_time.clone().map_or_else(same_time, Time::InLastRecord);
+        buffer.into_iter().for_each(|buffer| buffer.add_run(&run));
         self.set_last_record(run.last_record, false);
         Some(run)
     }

@@ -36,8 +36,10 @@ impl Fold {
         let [id, model, last_record, kept_records] =
             [&mut self.id, &mut self.model, &mut self.last_record, &mut self.kept_records].map(emptied);
         let (choices, problems) = (emptied(&mut self.choices), emptied(&mut self.problems.list));
+        let mut blocks = std::mem::take(&mut self.order.open_blocks);
+        blocks.clear();
         *self = Self { id, model, last_record, kept_records, choices, spare_buffers, ..Self::default() };
-        self.problems.list = problems;
+        (self.problems.list, self.order.open_blocks) = (problems, blocks);
         // The thread may be ending, and then the fold simply goes.
         let _ = SPARE.try_with(|spare| {
             let mut spare = spare.borrow_mut();

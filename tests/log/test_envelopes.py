@@ -5,6 +5,7 @@ import json
 import pickle
 import random
 import re
+from collections import Counter
 from itertools import islice
 
 import pytest
@@ -97,6 +98,7 @@ def test_a_refusal_names_the_field_and_the_option(sf, envelope, body):
     [response] = read(sf, lines({"level": "info"}, *[{"level": "info", "reply": {"body": body}}] * 3), envelope)
     assert (response.status, kinds(response)) == ("malformed", ["unknown_envelope"])
     assert 'Envelope(body="reply.body"), or --body' in response.problems[0].message
+    assert "--error" in response.problems[0].message
 
 
 def test_a_log_without_the_given_envelope_is_refused(sf):
@@ -147,9 +149,27 @@ def test_a_line_torn_anywhere_costs_its_response(sf, line_end):
             assert (found["y"].status, len(found)) == ("complete", 2), data
 
 
+def test_any_number_of_keys_may_be_open_at_once(sf):
+    answers = [answer(key) for key in range(4200)]
+    data = lines(*(line for turn in zip(*answers, strict=True) for line in turn))
+    assert Counter((r.status, r.text) for r in sf.iter_responses(data, envelope=KEYED)) == {
+        ("complete", "Low tide."): 4200
+    }
+
+
+def test_a_key_at_rest_is_given_out_once_many_others_have_come(sf):
+    counted = {"rid": "x", "chunk": {"id": "a", "choices": [], "usage": {"prompt_tokens": 1, "completion_tokens": 2}}}
+    events = [{"rid": "y", "chunk": f"data: {json.dumps(line['chunk'])}"} for line in [*answer("y"), counted]]
+    assembler = sf.LogAssembler(envelope=KEYED)
+    assert assembler.feed(lines(*answer("x"), counted, *events, *answer("z"))) == []
+    assert brief(assembler.feed(lines(*({"rid": key} for key in range(4096))))) == [("x", "complete", "Low tide.")]
+    assert [response.key for response in assembler.close()] == ["y", "z"]
+
+
 def test_a_key_that_was_given_up_does_not_come_back_complete(sf):
-    start, *rest = answer("x")
-    responses = sf.iter_responses(lines(start, *({"rid": key} for key in range(5000)), *rest), envelope=KEYED)
+    start, *rest = ({"rid": "x", "chunk": {"response": text, "done": not text}} for text in ("Low", " tide.", ""))
+    data = lines(start, *({"rid": key} for key in range(5000)), *rest)
+    responses = sf.iter_responses(data, envelope=KEYED, max_response_bytes=4000)
     assert brief(responses) == [("x", "truncated", "Low"), ("x", "malformed", " tide.")]
 
 

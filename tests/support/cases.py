@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -43,6 +44,14 @@ def capture(name):
 
 def in_pieces(data, size):
     return [data[at : at + size] for at in range(0, len(data), size)]
+
+
+def deltas_of(sf, data):
+    """Each as its kind, its text, its call's place, and whether it finishes that call. Reading stops at a fault."""
+    seen = []
+    with suppress(sf.StreamfoldError):
+        seen.extend([delta.kind, delta.text, delta.index, delta.call is not None] for delta in sf.stream(data))
+    return seen
 
 
 def _facts(response):

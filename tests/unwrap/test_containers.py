@@ -203,7 +203,6 @@ def test_a_damaged_response_is_never_complete_with_a_wrong_text(wrap):
     assert 20 < statuses.count("complete") < len(statuses) - 10
 
 
-@pytest.mark.xfail(strict=True, reason="without counts, a start that may be lost is only a warning, even after damage")
 def test_a_response_whose_start_was_destroyed_is_not_complete(sf):
     lines = [bytes(9) + b"\n", *cri(b"data: " + chat(finish="stop"), 1), *cri(b"", 2), *cri(b"data: [DONE]", 3)]
     assert "complete" not in [response.status for response in sf.iter_responses(b"".join(lines))]

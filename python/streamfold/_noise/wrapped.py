@@ -98,7 +98,8 @@ def advice_on(source: bytes) -> str | None:
         return None
     shown = json.dumps(path[:200])
     return (
-        f"A record of a known format is in the field {shown}: pass envelope=Envelope(body={shown}), or --body {shown}"
+        f"A record of a known format is in the field {shown}: pass envelope=Envelope(body={shown}), or --body {shown}. "
+        "If a failed request has its error in another field, name that as error, or --error, or it is passed over"
     )
 
 

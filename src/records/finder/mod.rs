@@ -177,7 +177,7 @@ impl RecordFinder {
         {
             let carrier = if start > 0 { Carrier::Event } else { self.next_carrier };
             let at = if is_event { self.event.at } else { self.prefix.line.unwrap_or(self.at) };
-            let record = Record { json: &json, reading, carrier, at };
+            let record = Record { json: &json, root: 0, reading, carrier, at };
             sink.record_in_line(&record, self.prefix.of_this_line(), noise_reader);
             self.had_format = reading.format.is_some();
             let (mut length, is_multiline) = (start + json.len, json.is_multiline);
@@ -253,7 +253,11 @@ impl RecordFinder {
         if in_field && !is_self_evident(reading) {
             self.event.hold(Data::Record(json.source().to_vec()), at);
         } else {
-            sink.record_in_line(&Record { json, reading, carrier, at }, self.prefix.of_this_line(), noise_reader);
+            sink.record_in_line(
+                &Record { json, root: 0, reading, carrier, at },
+                self.prefix.of_this_line(),
+                noise_reader,
+            );
         }
         self.had_format = reading.format.is_some();
         self.note_record(carrier);

@@ -92,8 +92,8 @@ def messages(answer: Answer) -> list[Json]:
         elif kind == "thinking":
             is_sent = is_whole or bool(block["signature"])
         else:
-            # The API refuses an empty text block.
-            is_sent = kind != "text" or bool(block["text"])
+            # The API refuses a text block that is empty, or only white space.
+            is_sent = kind != "text" or bool(block["text"].strip())
         content += [block] * is_sent
     return [{"role": "assistant", "content": content}] if content else []
 

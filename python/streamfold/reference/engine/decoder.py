@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from streamfold._noise import Noise
 from streamfold._response import Response
 from streamfold.reference.framing import NOTHING, Input
-from streamfold.reference.response.reader import ResponseReader
+from streamfold.reference.response.one import OneResponse
 
 
 class Machine(Protocol):
@@ -41,19 +41,19 @@ class Decoder:
         return self
 
     def wants_input(self) -> bool:
-        is_satisfied = isinstance(self._machine, ResponseReader) and not self._machine.one.wants_input
+        is_satisfied = isinstance(self._machine, OneResponse) and not self._machine.wants_input
         return not (self._has_ended or self._is_stopped or is_satisfied)
 
     def stop(self) -> None:
         self._is_stopped = True
 
     def response(self) -> Response:
-        assert isinstance(self._machine, ResponseReader)
-        return Response(self._machine.one.state())
+        assert isinstance(self._machine, OneResponse)
+        return Response(self._machine.state())
 
     def is_done(self) -> bool:
-        assert isinstance(self._machine, ResponseReader)
-        return self._machine.one.is_done
+        assert isinstance(self._machine, OneResponse)
+        return self._machine.is_done
 
     def __iter__(self) -> Decoder:
         return self

@@ -12,12 +12,12 @@ from streamfold._response.state import State
 from streamfold._tables.columns import COLUMNS, row_of
 from streamfold.reference.engine.decoder import Decoder
 from streamfold.reference.framing import NOTHING, Input
-from streamfold.reference.log.reader import LogReader
+from streamfold.reference.log.keyed_logs import KeyedLogs
 
 
 def log(limits: Limits, envelope: Envelope | None = None, /) -> Decoder:
     source = Input()
-    return Decoder(source, LogReader(source, limits, envelope))
+    return Decoder(source, KeyedLogs(source, limits, envelope))
 
 
 class Rows(list[Response]):
@@ -52,7 +52,7 @@ class LogPart:
 
     def __init__(self, limits: Limits, offset: int, envelope: Envelope | None) -> None:
         self._input = Input()
-        self._reader = LogReader(self._input, limits, envelope)
+        self._reader = KeyedLogs(self._input, limits, envelope)
         self._rows = Rows()
 
     def feed(self, block: bytes, /) -> None:

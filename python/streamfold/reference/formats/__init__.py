@@ -10,13 +10,17 @@ from streamfold.reference.formats.value import has_any, text
 _MODULES = (responses, anthropic, cohere, chat, gemini, ollama, bedrock)
 """Each has `FORMATS`, and a `read` that takes a record only if it bears the format's own marks."""
 ALL: list[Format] = [one for module in _MODULES for one in module.FORMATS]
+_OF_A_FAILURE = ("error", "fail", "timeout", "abort", "malformed")
+"""A finish reason that no format knows is a failure if it holds one of these."""
 
 
 def meaning_of(own: Format, reason: str) -> Meaning:
     """A gateway may pass another format's reason on, so all formats are asked, the response's own first."""
-    word = reason.lower() if reason.isascii() else reason
+    word = reason.encode().lower().decode()
     classes = (item for one in (own, *ALL) for item in one.reasons.items())
-    return next((meaning for meaning, words in classes if word in words.split()), "other")
+    names_failure = any(part in word for part in _OF_A_FAILURE)
+    unknown: Meaning = "failure" if names_failure else "other"
+    return next((meaning for meaning, words in classes if word in words.split()), unknown)
 
 
 def read(record: dict[str, Any], event: str) -> Reading:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from streamfold.reference.formats.reading import CallPiece, Reading
-from streamfold.reference.formats.rules import Format
+from streamfold.reference.formats.rules import Dialect, Format
 from streamfold.reference.formats.value import (
     get,
     string,
@@ -45,6 +45,7 @@ def read(record: Any, kind: str, out: Reading) -> bool:
             if get(record, "incomplete") is True:
                 out.push("drop_block", out.within)
             out.push("close_call", out.within)
+            out.offer("close_block", out.within)
         case "message_delta":
             _read_end(get(record, "delta"), get(record, "usage"), "completion", out)
         case "message_stop":
@@ -64,7 +65,8 @@ def _read_message(message: Any, output: str, out: Reading) -> None:
 
 
 def _read_block(block: Any, key: int | None, out: Reading) -> None:
-    kind = text(block, "type")
+    if (kind := text(block, "type")) in ("thinking", "fallback"):
+        out.dialect = Dialect.HIDES_TOKENS
     if kind == "fallback":
         out.model = string(block, "to", "model")
         out.push("withdraw_calls")

@@ -7,8 +7,10 @@ from streamfold.reference.formats.reading import CallPiece, Reading
 from streamfold.reference.formats.rules import Dialect, Format
 from streamfold.reference.formats.value import (
     first,
+    first_of,
     get,
     has_any,
+    integer,
     is_container,
     items,
     members,
@@ -35,13 +37,18 @@ _OF_A_CHUNK = (
 _OF_A_CHOICE = ("index", "delta", "message", "text", "logprobs", "finish_reason", "content_filter_results")
 _THINKING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text")
 _OF_A_MESSAGE = ("role", "content", "refusal", "tool_calls", "function_call", *_THINKING_FIELDS, "name", "channel")
+_CACHED = ("num_cached_tokens", "cached_tokens", "prompt_cache_hit_tokens")
+"""Mistral's, Moonshot's and Together's, and DeepSeek's."""
+_CACHE_WRITES = ("cache_creation_input_tokens", "cache_creation_tokens", "cache_write_tokens")
+"""Qwen's, LiteLLM's and OpenRouter's."""
 
 
 def _dialect(fingerprint: str, model: str) -> Dialect:
     if fingerprint == "fp_ollama":
-        # Ollama's ids are `chatcmpl-` and a number below 999.
         return Dialect.REUSES_IDS | Dialect.ALWAYS_SENDS_DONE | Dialect.STOPS_SILENTLY | Dialect.COUNTS_EXACTLY
-    return Dialect.CHANGES_IDS | Dialect.HIDES_REASONING if model.startswith("groq/") else Dialect.NONE
+    if model.startswith("groq/"):
+        return Dialect.CHANGES_IDS | Dialect.HIDES_TOKENS | Dialect.OMITS_ROLE
+    return Dialect.OMITS_ROLE if model.startswith("@cf/") else Dialect.NONE
 
 
 _CHAT = Format(
@@ -56,6 +63,7 @@ _CHAT = Format(
     ends_by="done_marker",
     goes_on_after_error=True,
     opens_with_role=True,
+    may_hide_reasoning=True,
     dialect=_dialect,
 )
 _COMPLETIONS = replace(_CHAT, name="openai-completions", sibling=_CHAT, opens_with_role=False)
@@ -86,8 +94,11 @@ def read(record: Any, kind: str, out: Reading) -> bool:
     for choice in choices:
         _read_choice(choice, shape == "chat.completion.chunk", out)
 
+    # Perplexity counts what its search took.
+    if has_any(record, "citations"):
+        out.dialect = Dialect.HIDES_TOKENS
     if has_any(record, "x_groq"):
-        out.dialect = Dialect.CHANGES_IDS
+        out.dialect |= Dialect.CHANGES_IDS
         out.fail_on(get(record, "x_groq", "error"))
     for usage in (get(record, "x_groq", "usage"), get(record, "usage"), get(record, "time_info")):
         _read_usage(usage, out)
@@ -123,6 +134,8 @@ def _read_choice(choice: Any, is_chunk: bool, out: Reading) -> None:
         out.add("text", choice, "text")
     out.offer("keep", "logprobs", get(choice, "logprobs"))
     out.offer("finish", get(choice, "finish_reason"))
+    for parent in (get(choice, "provider_specific_fields"), choice):
+        out.offer("native_finish", string(parent, "native_finish_reason"))
     out.fail_on(get(choice, "error"))
     out.is_worth_keeping |= has_reason or any(map(is_container, members(choice, *_OF_A_CHOICE).values()))
 
@@ -191,6 +204,8 @@ def _read_content_part(part: Any, parts: dict[str, list[str | None]], out: Readi
 
 def _read_call(call: dict[str, Any], place: int | None, out: Reading) -> None:
     function, custom = get(call, "function"), get(call, "custom")
+    # Some gateways write an empty `custom` beside every function.
+    custom = custom if function is None or text(custom, "name") or text(custom, "input") else None
     out.expect(function, dict, "function")
     piece = CallPiece(
         opens=out.is_whole and not has_any(call, "index"),
@@ -215,13 +230,21 @@ def _push_call(piece: CallPiece, arguments: Any, out: Reading) -> None:
 
 def _read_usage(usage: Any, out: Reading) -> None:
     # Vendors' names come first, so that the standard ones win.
-    out.figures(usage, 1, cached="cached_tokens")
-    out.figures(usage, 1, cached="prompt_cache_hit_tokens", reasoning="reasoning_tokens")
-    out.figures(usage, 1, cache_writes="cache_creation_input_tokens", cost="estimated_cost")
+    details = first_of(usage, "prompt_tokens_details", "prompt_token_details")
+    # Databricks gives Anthropic's name, with a 0 whether or not there is a cache.
+    if not has_any(details, "cached_tokens") and integer(usage, "cache_read_input_tokens") != 0:
+        out.figures(usage, 1, cached="cache_read_input_tokens")
+    for name in _CACHED:
+        out.figures(usage, 1, cached=name)
+    out.figures(
+        usage, 1, reasoning="reasoning_tokens", cache_writes="cache_creation_input_tokens", cost="estimated_cost"
+    )
     out.figures(usage, 1, cost="cost", total="total_tokens", prompt="prompt_tokens", completion="completion_tokens")
     out.figures(
         usage, 1, generation_seconds="completion_time", prompt_seconds="prompt_time", total_seconds="total_time"
     )
     out.figures(get(usage, "cost"), 1, cost="total_cost")
-    out.figures(get(usage, "prompt_tokens_details"), 1, cached="cached_tokens", cache_writes="cache_write_tokens")
+    for name in _CACHE_WRITES:
+        out.figures(details, 1, cache_writes=name)
+    out.figures(details, 1, cached="cached_tokens")
     out.figures(get(usage, "completion_tokens_details"), 1, reasoning="reasoning_tokens")

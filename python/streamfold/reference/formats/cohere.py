@@ -3,12 +3,13 @@
 from typing import Any
 
 from streamfold.reference.formats.reading import CallPiece, Reading
-from streamfold.reference.formats.rules import Format
+from streamfold.reference.formats.rules import Dialect, Format
 from streamfold.reference.formats.value import (
     get,
     has_any,
     items,
     string,
+    text,
 )
 
 _FORMAT = Format(
@@ -31,16 +32,15 @@ def read(record: Any, kind: str, out: Reading) -> bool:
             out.offer("keep_in_place", "block", get(message, "content", "type"))
             _read_content(get(message, "content"), out)
         case "content-delta":
+            out.within = out.index(record, "index")
             _read_content(get(message, "content"), out)
             out.offer("keep", "logprobs", get(record, "logprobs"))
         case "content-end":
-            out.push("close_call", None)
+            out.offer("close_block", out.index(record, "index"))
         case "tool-plan-delta":
             _read_plan(message, out)
-        case "tool-call-start" | "tool-call-delta":
-            _read_call(get(message, "tool_calls"), kind == "tool-call-start", out.index(record, "index"), out)
-        case "tool-call-end":
-            out.push("close_call", out.index(record, "index"))
+        case "tool-call-start" | "tool-call-delta" | "tool-call-end":
+            _read_call_event(get(message, "tool_calls"), kind, out.index(record, "index"), out)
         case "citation-start":
             out.offer("keep", "citation", get(message, "citations"))
         case "citation-end":
@@ -77,6 +77,8 @@ def _read_whole(record: Any, out: Reading) -> None:
 
 def _read_content(content: Any, out: Reading) -> None:
     out.expect(content, dict, "content")
+    if has_any(content, "thinking"):
+        out.dialect = Dialect.HIDES_TOKENS
     out.add("thinking", content, "thinking")
     out.add("text", content, "text")
 
@@ -87,6 +89,20 @@ def _read_plan(message: Any, out: Reading) -> None:
         out.add("thinking", message, "tool_plan")
 
 
+def _read_call_event(call: Any, kind: str, key: int | None, out: Reading) -> None:
+    # Calls are counted apart from the content, so their blocks get the numbers below 0.
+    block = None if key is None else ~key
+    if kind == "tool-call-end":
+        out.push("close_call", key)
+        out.offer("close_block", block)
+    elif kind == "tool-call-start":
+        out.offer("block", block)
+        _read_call(call, True, key, out)
+    else:
+        out.within = block
+        _read_call(call, False, key, out)
+
+
 def _read_call(call: Any, opens: bool, key: int | None, out: Reading) -> None:
     out.expect(call, dict, "tool_calls")
     name, arguments = string(call, "function", "name"), get(call, "function", "arguments")
@@ -95,6 +111,9 @@ def _read_call(call: Any, opens: bool, key: int | None, out: Reading) -> None:
 
 def _read_end(end: Any, out: Reading) -> None:
     out.offer("finish", get(end, "finish_reason"))
+    # The count goes on past a stop sequence.
+    if text(end, "finish_reason") == "STOP_SEQUENCE":
+        out.dialect = Dialect.HIDES_TOKENS
     tokens = get(end, "usage", "tokens")
     out.figures(tokens, 1, prompt="input_tokens", completion="output_tokens", reasoning="reasoning_tokens")
     out.figures(get(end, "usage"), 1, cached="cached_tokens")

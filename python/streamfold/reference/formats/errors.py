@@ -17,8 +17,8 @@ from streamfold.reference.formats.value import (
     text,
 )
 
-_MESSAGES = ("message", "detail", "msg", "error_message", "error_msg", "status_msg", "Message")
-_CODES = ("code", "error_code", "status_code", "error_type", "type")
+_MESSAGES = ("message", "detail", "msg", "error_message", "error_msg", "status_msg", "Message", "errorMessage")
+_CODES = ("code", "error_code", "status_code", "error_type", "errorCode", "type")
 _TRIMMINGS = (
     *("id", "request_id", "requestId", "object", "created", "timestamp", "model", "status", "statusCode", "title"),
     *("instance", "param", "success", "error", "system_fingerprint", "choices", "usage"),
@@ -30,7 +30,7 @@ def read(record: dict[str, Any], is_named: bool, out: Reading) -> None:
     """`is_named` says that the record's type, or its event's name, is `error`."""
     has_no_content = out.format is None or (out.only_family_known and not out.has_choice and out.ending == "never")
     listed = items(record, "errors")[:1] if has_no_content else []
-    if not out.fail_on(first(get(record, "error"), *listed), first_of(record, *_CODES[:4])) and (
+    if not out.fail_on(first(get(record, "error"), *listed), first_of(record, *_CODES[:-1])) and (
         is_named or text(record, "object") == "error" or (has_no_content and _holds_only_an_error(record, out))
     ):
         out.fail_on(record)
@@ -40,7 +40,7 @@ def read(record: dict[str, Any], is_named: bool, out: Reading) -> None:
 
 def _holds_only_an_error(record: dict[str, Any], out: Reading) -> bool:
     has_message = bool(text(first_of(record, *_MESSAGES))) or is_container(get(record, "detail"))
-    code, others = first_of(record, *_CODES[:4]), members(record, *_MESSAGES, *_CODES, *_TRIMMINGS)
+    code, others = first_of(record, *_CODES[:-1]), members(record, *_MESSAGES, *_CODES, *_TRIMMINGS)
     if code is None:
         # A vendor's own event may have a harmless message.
         return has_message and not (others or out.is_typed)

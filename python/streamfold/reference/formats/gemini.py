@@ -3,7 +3,7 @@
 from typing import Any
 
 from streamfold.reference.formats.reading import CallPiece, Reading
-from streamfold.reference.formats.rules import Format
+from streamfold.reference.formats.rules import Dialect, Format
 from streamfold.reference.formats.value import (
     first_of,
     get,
@@ -59,6 +59,8 @@ def read(record: Any, kind: str, out: Reading) -> bool:
     out.model = string(first_of(record, "modelVersion", "model_version"))
     out.time = string(first_of(record, "createTime", "create_time"))
     out.is_worth_keeping = feedback is not None or not has_candidates
+    if has_any(usage, "toolUsePromptTokenCount", "tool_use_prompt_token_count"):
+        out.dialect = Dialect.HIDES_TOKENS
     for candidate in out.objects(record, "candidates"):
         _read_candidate(candidate, out)
     if (block := first_of(feedback, "blockReason", "block_reason")) not in (None, "BLOCKED_REASON_UNSPECIFIED"):

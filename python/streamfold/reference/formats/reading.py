@@ -40,11 +40,11 @@ class Reading:
       - `default_arguments, value`: they count if no others come.
       - `replace_arguments, value` and `partial_arguments, values`.
       - `abandon_call`: the server says that it is unfinished.
-    - `close_call, key`: the call with this key, or else the current one, is closed, and so is a block.
+    - `close_call, key`: the call with this key, or else the current one, is closed.
     - `call_answered, id`: the server has run it.
     - `withdraw_calls`, and `withdraw_unlisted_calls` for those that the final list left out.
-    - `block, index` opens a block. `drop_block, key` takes the open one back.
-    - `finish, reason`.
+    - `block, index` opens a block, and `close_block, index` closes it. `drop_block, key` takes the open one back.
+    - `finish, reason`; and `native_finish, reason` for what a relay's upstream said.
     - `figure, name, number, divisor`.
     - `keep, tag, value`: the unstreamed body needs it. `keep_in_place`: and its place in the text matters.
     - `fail, error, code`, where the code stands beside the error; `wrong_type, field`.
@@ -78,6 +78,10 @@ class Reading:
     """It has fields of the unstreamed body that no operation carries."""
     within: int | None = None
     """The block that it continues or closes."""
+    may_open_block: bool = False
+    """That block needs no start event."""
+    number: float | None = None
+    """Its place among the events. Deltas give none, since the next event that does shows the same gap."""
     ending: Literal["never", "marker", "if_finished", "if_alone", "if_alone_and_finished"] = "never"
     """When it ends its response. It is alone if it is the response's only record, and came in no event."""
     ops: list[tuple[Any, ...]] = field(default_factory=list)

@@ -28,6 +28,7 @@ _FORMAT = Format(
         "other": "incomplete steered",
     },
     goes_on_after_error=True,
+    may_hide_reasoning=True,
 )
 FORMATS = (_FORMAT,)
 
@@ -53,6 +54,7 @@ def read(record: Any, kind: str, out: Reading) -> bool:
 
 
 def _read_event(record: Any, name: str, out: Reading) -> None:
+    out.number = None if name.endswith(".delta") else number(record, "sequence_number")
     match name:
         case "created" | "queued" | "in_progress":
             out.opens, out.shows_start = name == "created", True

@@ -7,6 +7,7 @@ from typing import Literal
 
 Meaning = Literal["stop", "length", "filter", "failure", "model_load", "other"]
 """What a finish reason says. `model_load` is for a request that only loaded or unloaded a model."""
+PROMISES_OF_A_CALL = ("tool_calls", "tool_use", "tool_call", "function_call")
 
 
 class Dialect(Flag):
@@ -14,15 +15,16 @@ class Dialect(Flag):
 
     NONE = 0
     REUSES_IDS = auto()
-    """It has so few ids that a later response may get the same."""
+    """Ollama's `/v1` ids are `chatcmpl-` and a number below 999, so two responses in a log may share one."""
     CHANGES_IDS = auto()
     ALWAYS_SENDS_DONE = auto()
     STOPS_SILENTLY = auto()
     """When it fails, or a token keeps repeating, it stops without an error."""
     COUNTS_EXACTLY = auto()
     """Each chunk holds a token or more, no token is hidden, and a count of 0 is unknown."""
-    HIDES_REASONING = auto()
-    """Its count has reasoning in it that it neither shows nor reports."""
+    HIDES_TOKENS = auto()
+    """Its count has tokens in it that it neither shows nor reports, as with Anthropic's summarised thinking."""
+    OMITS_ROLE = auto()
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +39,11 @@ class Format:
     ends_by: Literal["done_marker", "own_record", "finish_reason"] = "own_record"
     goes_on_after_error: bool = False
     """Events may follow an error, such as `[DONE]`."""
+    fails_by_block: bool = False
+    """An error inside one of its records is one block's, such as an image's, and the other blocks still come."""
     opens_with_role: bool = False
+    may_hide_reasoning: bool = False
+    """Unless there is a count of the reasoning, the completion's may include some that was never sent."""
     needs_opening: bool = False
     """A stream without its opening event has lost its start, whatever its counts say."""
     has_request_window: bool = False

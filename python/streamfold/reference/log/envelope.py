@@ -17,12 +17,13 @@ def wraps(wrapping: Wrapping, record: Any) -> bool:
 class Line:
     """A part that is absent or null is `None`."""
 
-    def __init__(self, wrapping: Wrapping, record: Any, prefix: str) -> None:
+    def __init__(self, wrapping: Wrapping, record: Any, prefix: str, size: int) -> None:
         def find(path: FieldPath | None) -> Any:
             return path.find(record) if path else None
 
-        parts, self.wrapping = wrapping.parts, wrapping
+        parts, self.wrapping, self.size = wrapping.parts, wrapping, size
         self.body, self.error, self.outcome = find(parts.body), find(parts.error), find(parts.outcome)
+        self.has_body = self.body not in (None, "", [], {})
         self.key, self.meta, self.is_last = key_text(find(parts.key)), find(parts.meta), find(parts.end) is not None
         self.number, status = _integer(find(parts.number)), _integer(find(parts.status))
         self.status = status if status and 100 <= status < 600 else None

@@ -1,1 +1,1 @@
-"""The state of one response, and its conclusion."""
+"""The state of one response, and the verdict on it. `verdict.py` opens with the five rules."""

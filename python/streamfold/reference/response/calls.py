@@ -158,7 +158,7 @@ class Calls:
         ):
             self._set_kind(self.current, "withdrawn")
 
-    def withdraw(self, key: int) -> None:
+    def withdraw(self, key: int | None) -> None:
         if (number := self._with_key(key)) is not None and not self.list[number].is_closed:
             self._set_kind(number, "withdrawn")
 

@@ -4,8 +4,9 @@ from collections import deque
 from typing import Any
 
 from streamfold._types import Delta
+from streamfold.reference import formats
 from streamfold.reference.formats.reading import CHANNELS
-from streamfold.reference.formats.rules import Meaning
+from streamfold.reference.formats.rules import Format, Meaning
 from streamfold.reference.response.calls import Calls
 from streamfold.reference.text import Text, decode
 
@@ -15,8 +16,8 @@ class Choice:
         self.index = index
         self.texts: dict[Any, Text] = {channel: Text() for channel in CHANNELS}
         self.calls = Calls()
-        self.reason = ""
-        """The server's own word; empty until it comes."""
+        self.reason = self.native_reason = ""
+        """The server's own word, empty until it comes; and its upstream's, where that overrules it."""
         self.meaning: Meaning = "other"
         self.has_gone_on = self.is_reopened = False
         """Content has followed a finish reason; and it has followed the latest one."""
@@ -29,10 +30,28 @@ class Choice:
         return not (any(text.data for text in self.texts.values()) or self.calls.list or self.has_media)
 
     @property
-    def size(self) -> int:
-        """The bytes of its texts and calls."""
-        calls = sum(len(call.name.encode()) + len(call.raw_arguments.data) for call in self.calls.list)
-        return calls + sum(len(text.data) for text in self.texts.values())
+    def text_bytes(self) -> int:
+        return sum(len(text.data) for text in self.texts.values())
+
+    @property
+    def cause(self) -> str:
+        return self.native_reason or self.reason
+
+    def finish(self, rules: Format, reason: str) -> None:
+        self.meaning = self.meaning if self.native_reason else formats.meaning_of(rules, reason)
+        self.reason, self.is_reopened = reason, False
+        self.calls.leave_current()
+
+    def overrule(self, rules: Format, native_reason: str) -> None:
+        """Rule 3: OpenRouter and LiteLLM may say `stop` where their upstream failed or hit the limit."""
+        if (meaning := formats.meaning_of(rules, native_reason)) in ("failure", "length") and meaning != self.meaning:
+            self.native_reason, self.meaning = native_reason, meaning
+
+    def drop_block(self, key: int | None) -> None:
+        self.calls.withdraw(key)
+        for text in self.texts.values():
+            text.drop_unsettled()
+        self.keep("dropped", True)
 
     def keep(self, tag: str, value: Any) -> None:
         if value not in ([], {}):

@@ -3,6 +3,7 @@
 import json
 from collections import deque
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from streamfold._json import clean
 from streamfold._noise import Noise
@@ -12,44 +13,20 @@ from streamfold.reference.formats.errors import describe_error
 from streamfold.reference.formats.rules import Dialect, Format
 from streamfold.reference.framing import Position
 from streamfold.reference.records.items import Carrier, Record
-from streamfold.reference.response.figures import as_number
+from streamfold.reference.response.opening import Opening, is_blank, opens
 from streamfold.reference.response.operations import Answer, Effect
 from streamfold.reference.response.problems import PendingNoise, Status
 
 
-def opens(record: Record) -> bool:
-    """Whether it can only be the first of its response."""
-    reading, carrier = record.reading, record.carrier
-    return reading.opens or carrier == "first_element" or (reading.is_whole and carrier != "event")
+class Label(NamedTuple):
+    """What an envelope or a prefix says of a response."""
 
-
-def figure_in(record: Record, name: str) -> float | None:
-    return next((as_number(op[2]) for op in reversed(record.reading.ops) if op[:2] == ("figure", name)), None)
-
-
-def is_blank_opening(record: Record) -> bool:
-    """Whether it is a chunk that gives the role and nothing else."""
-    reading = record.reading
-    says_more = any(op[0] in ("call", "fail") or (op[0] == "finish" and op[1] != "") for op in reading.ops)
-    is_counted = not (figure_in(record, "completion") or 0) <= 1
-    return reading.has_role and not (reading.is_whole or reading.has_content() or says_more or is_counted)
-
-
-@dataclass
-class Start:
-    """What a response's first records showed."""
-
-    is_shown: bool = False
-    """Nothing can have come before its first record."""
-    has_role: bool = False
-    is_blank: bool = False
-    """Its first record with a choice had a role; and no more than that."""
-    is_doubted: bool = False
-    """It was split from another response on grounds that may be wrong."""
-    first_bytes: int = 0
-    first_tokens: float = 0
-    """The size of the answer after the first content, and the count that came with that."""
-    is_call_first: bool = False
+    key: str | None = None
+    time: int | None = None
+    status: int | None = None
+    meta: dict[Any, Any] | None = None
+    """The kept fields. Until the response ends, a whole `meta` stands under `None`."""
+    first_token_seconds: float | None = None
 
 
 @dataclass
@@ -59,61 +36,51 @@ class Fold(Answer):
     head: Position | None = None
     body: str = ""
     """The first text of an HTTP error's body."""
+    label: Label | None = None
+    pending: list[PendingNoise] = field(default_factory=list)
+    opening: Opening = field(default_factory=Opening)
+
     format: Format | None = None
     only_family_known: bool = False
     """No record has shown more than the format's family yet."""
+    dialect: Dialect = Dialect.NONE
     id: str = ""
     model: str = ""
     started: int | None = None
-    key: str | None = None
-    meta: str | None = None
-    """The fields kept from its envelope, as a JSON object."""
-    first_token_seconds: float | None = None
-    pending: list[PendingNoise] = field(default_factory=list)
-
+    last_time: int | None = None
     first: Position | None = None
     latest: Position | None = None
+    carrier: Carrier = "bare"
     record_count: int = 0
-    thinking_count: int = 0
-    """How many of the chunks added only thinking."""
     unknown_count: int = 0
     size: int = 0
     last_record: bytes = b""
     kept_records: list[bytes] = field(default_factory=list)
     """Those that the unstreamed body needs."""
-    last_time: int | None = None
-    carrier: Carrier = "bare"
 
+    has_opened: bool = False
     has_ended: bool = False
+    is_restated: bool = False
+    """A final record has given all of the answer again, as Responses' does."""
     has_final_counts: bool = False
     """Counts have come that were no running ones, and no content since."""
-    dialect: Dialect = Dialect.NONE
+    has_repeated_id: bool = False
     is_unnamed: bool = False
     """The last record had an empty model."""
-    has_repeated_id: bool = False
     had_role: bool = False
     """The last record that had a choice had a role."""
-    start: Start = field(default_factory=Start)
 
     @property
-    def status(self) -> Status:
-        return self.problems.status
-
-    @property
-    def is_finished(self) -> bool:
-        return bool(self.choices) and all(choice.reason for choice in self.choices.values())
-
-    @property
-    def has_failed(self) -> bool:
-        return self.error is not None
-
-    @property
-    def has_http_error(self) -> bool:
-        return (self.http_status or 0) >= 300
+    def position(self) -> Position | None:
+        return self.first or self.head or next((at for _, _, at in self.problems.list), None)
 
     @property
     def is_damaged(self) -> bool:
         return any(held.is_damage for held in self.pending)
+
+    @property
+    def has_http_error(self) -> bool:
+        return (self.http_status or 0) >= 300
 
     @property
     def has_request_window(self) -> bool:
@@ -124,19 +91,29 @@ class Fold(Answer):
         return self.format.ends_by if self.format else None
 
     @property
-    def shown_tokens(self) -> float:
-        """The tokens that should be in its texts and calls.
+    def is_unstreamed(self) -> bool:
+        """A lone last record of Ollama's, with nothing in it, may be all that is left of a stream."""
+        return self.record_count == 1 and self.carrier != "event" and not (self.has_request_window and self.is_empty)
 
-        Reasoning may be hidden or summarised, so it does not count. But a stream that starts in the middle of its
-        thinking, where a role should stand, is not hiding it.
-        """
-        shows_thinking = any(choice.texts["thinking"].data for choice in self.choices.values())
-        if self.format and self.format.opens_with_role and not self.start.has_role and shows_thinking:
-            return self.figures.completion_tokens() or 0
-        return self.figures.answer_tokens()
+    @property
+    def is_still_blank(self) -> bool:
+        """Whether it has a choice, but nothing in it yet."""
+        is_stopped = self.has_failed or any(choice.reason for choice in self.choices.values())
+        return self.ends_by == "done_marker" and bool(self.choices) and self.is_empty and not is_stopped
+
+    @property
+    def has_last_candidate(self) -> bool:
+        """Whether it looks over, in a format that has no other end, as Gemini's."""
+        rules = self.format
+        return bool(rules and rules.ends_by == "finish_reason" and not rules.has_trailing_counts and self.looks_over)
+
+    def is_over_after(self, record: Record) -> bool:
+        """Whether it has ended, or failed for good: only a few formats send more after an error."""
+        may_go_on = record.carrier == "event" and (self.format is None or self.format.goes_on_after_error)
+        may_go_on |= record.reading.format is not None and record.reading.format.fails_by_block
+        return self.has_ended or (self.has_failed and not may_go_on)
 
     def noise(self, noise: Noise, at: Position) -> None:
-        """Takes in text that is no record."""
         match noise.action:
             case "skip":
                 pass
@@ -162,25 +139,33 @@ class Fold(Answer):
         self.report_pending()
         self.has_ended |= self.ends_by != "own_record" or self.has_failed
 
+    def note_other_id(self, new_id: str, at: Position) -> None:
+        """To come back to the first id shows that the records between were another response's."""
+        self.problems.note("id_changed", clean(new_id), at)
+        if new_id == self.id and Dialect.CHANGES_IDS not in self.dialect:
+            self.flag("mixed_responses", at)
+
     def apply(self, record: Record, limit: float = float("inf"), deltas: deque[Delta] | None = None) -> None:
         """`limit` is the most input that one response may have."""
         reading, at = record.reading, record.at
         self.report_pending()
-        if self.format != reading.format or self.only_family_known or not self.choices or reading.format is None:
-            self._note_first(record)
+        self._note_format(record)
         self._note_names(record)
+        if reading.number is not None:
+            self.order.note_number(reading.number, self.record_count, reading.opens)
         self.was_reopened |= reading.opens and self.chunk_count > 0
+        self.has_opened |= reading.opens
         self.had_role = reading.has_role if reading.has_choice else self.had_role
         self.record_count += reading.format is not None or not reading.fails
-        self.latest, self.carrier, self.last_record = at, record.carrier, record.source
+        self.first, self.latest, self.carrier, self.last_record = self.first or at, at, record.carrier, record.source
 
         self.size += len(record.source)
         had_count, effect = "completion" in self.figures, Effect()
         if self.size <= limit:
             self.kept_records += [record.source] * reading.is_worth_keeping
             effect = self.run_all(reading, at, deltas)
-        elif not self.problems.has("response_too_large"):
-            self.flag(Status.MALFORMED, "response_too_large", at)
+        else:
+            self.flag("response_too_large", at)
         is_alone = record.carrier != "event" and self.record_count == 1
         self.has_ended |= {
             "never": False,
@@ -189,14 +174,19 @@ class Fold(Answer):
             "if_alone": is_alone,
             "if_alone_and_finished": is_alone and self.is_finished,
         }[reading.ending]
+        self.is_restated |= reading.shows_start and reading.ending != "never"
         if effect.has_count or effect.has_added:
             is_only_count = not had_count and self.record_count > 1
             self.has_final_counts = effect.has_count and (not effect.has_added or is_only_count)
-        if effect.has_added:
-            if self.chunk_count == 0:
-                self._note_first_content()
-            self.chunk_count += not self.has_ended
-            self.thinking_count += not (self.has_ended or effect.has_answered)
+        if effect.has_added and self.chunk_count == 0:
+            self.opening.is_shown |= self.has_ended and self.record_count == 1
+            self.opening.is_call_first = any(call.name for call in self.all_calls)
+            self.opening.first_piece = b"".join(
+                text.data for one in self.choices.values() for text in one.texts.values()
+            )
+        if effect.has_added and not self.has_ended:
+            self.chunk_count += 1
+            self.thinking_count += not effect.has_answered
 
     def _note_names(self, record: Record) -> None:
         reading = record.reading
@@ -205,21 +195,28 @@ class Fold(Answer):
             if self.model and reading.model not in ("", self.model):
                 self.problems.note("model_changed", clean(self.model), record.at)
             self.model = reading.model or self.model
+        # Rule 3: a final record is its response's. Copilot, which gives each event a new id, repeats none.
+        if reading.ending == "marker" and self.has_repeated_id and reading.id not in (None, "", self.id):
+            self.flag("mixed_responses", record.at)
         self.has_repeated_id |= self.id == reading.id != ""
         self.id = self.id or reading.id or ""
         self.last_time = time.parse(reading.time)
         self.started = self.started or self.last_time
-        self.dialect |= reading.dialect
 
-    def _note_first(self, record: Record) -> None:
-        """Learns what only a response's first records, or an odd one, have to tell."""
-        reading, at = record.reading, record.at
-        self.first = self.first or at
-        if reading.format:
-            self.dialect |= reading.format.dialect(reading.fingerprint or "", reading.model or "")
-            self._note_start(reading.format, record)
+    def _note_format(self, record: Record) -> None:
+        reading, rules, at = record.reading, record.reading.format, record.at
+        self.dialect |= reading.dialect
+        if rules:
+            if not self.choices:
+                self.dialect |= rules.dialect(reading.fingerprint or "", reading.model or "")
+                self.opening.has_role, self.opening.is_blank = reading.has_role, is_blank(record)
+            if self.format is None:
+                self.opening.is_shown = reading.opens or reading.shows_start or (reading.is_whole and opens(record))
+                if rules.needs_opening and not reading.opens:
+                    status = Status.IN_PROGRESS if reading.shows_start else Status.MALFORMED
+                    self.problems.flag(status, "no_opening_event" if reading.shows_start else "missing_start", "", at)
             if self.format is None or (self.only_family_known and not reading.only_family_known):
-                self.format, self.only_family_known = reading.format, reading.only_family_known
+                self.format, self.only_family_known = rules, reading.only_family_known
         elif reading.fails or reading.is_ping:
             pass
         elif self.has_http_error:
@@ -227,21 +224,4 @@ class Fold(Answer):
         elif record.carrier == "event" or (reading.is_typed and self.format):
             self.unknown_count += 1
         else:
-            self.flag(Status.MALFORMED, "unknown_record" if self.format else "not_a_response", at)
-
-    def _note_start(self, rules: Format, record: Record) -> None:
-        reading = record.reading
-        if self.format is None:
-            self.start.is_shown = reading.opens or reading.shows_start or (reading.is_whole and opens(record))
-            if rules.needs_opening and not reading.opens:
-                if reading.shows_start:
-                    self.problems.note("no_opening_event", "", record.at)
-                else:
-                    self.flag(Status.MALFORMED, "missing_start", record.at)
-        if not self.choices:
-            self.start.has_role, self.start.is_blank = reading.has_role, is_blank_opening(record)
-
-    def _note_first_content(self) -> None:
-        self.start.is_shown |= self.has_ended and self.record_count == 1
-        self.start.is_call_first = any(call.name for call in self.all_calls)
-        self.start.first_bytes, self.start.first_tokens = self.streamed_bytes, max(self.shown_tokens, 0)
+            self.flag("unknown_record" if self.format else "not_a_response", at)

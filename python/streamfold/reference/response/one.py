@@ -2,35 +2,36 @@
 
 import copy
 from collections import deque
+from typing import Any
 
-from streamfold._json import clean
+from streamfold._engine.decoder import Limits
 from streamfold._noise import Noise
 from streamfold._response.state import State
 from streamfold._types import Delta
-from streamfold.reference.formats.rules import Dialect
-from streamfold.reference.framing import Position
+from streamfold.reference.framing import NOTHING, Input, Position
+from streamfold.reference.records.finder import RecordFinder
 from streamfold.reference.records.items import Record
-from streamfold.reference.response import boundary, replay, window
-from streamfold.reference.response.conclusion import conclude, judge_calls
-from streamfold.reference.response.fold import Fold, opens
+from streamfold.reference.response import boundary
+from streamfold.reference.response.fold import Fold
+from streamfold.reference.response.ollama import replay
+from streamfold.reference.response.opening import opens
 from streamfold.reference.response.problems import Status
+from streamfold.reference.response.verdict import conclude, judge_calls
 
 
 class OneResponse:
-    def __init__(
-        self, http_status: int | None, content_type: str, deltas: bool, stop_at_end: bool, stop_at_fault: bool
-    ) -> None:
-        self.deltas: deque[Delta] | None = deque() if deltas else None
-        self._fold = Fold(http_status, content_type)
-        self._stops_at_end, self._stops_at_fault = stop_at_end, stop_at_fault
-        self._latest_id = ""
-        """The id of the latest record, where it is no longer the first."""
+    reads_torn_end = True
+
+    def __init__(self, source: Input, limits: Limits, fold: Fold, deltas: bool, stops: tuple[bool, bool]) -> None:
+        self._input, self._max_bytes, self._finder = source, limits[1], RecordFinder(source, limits[0], self)
+        self._fold, self._deltas, self._buffer = fold, deque[Delta]() if deltas else None, list[replay.Entry]()
+        self._stops_at_end, self._stops_at_fault = stops
+        self._name = ""
         self._is_over = False
         """The server has said its last word, good or bad."""
         self._is_halted = False
         """Reading has stopped, so a missing end is not the input's fault."""
-        self._is_closed = self._has_bystanders = False
-        self._buffer: list[replay.Entry] = []
+        self._is_closed = self._has_bystanders = self._is_too_large = False
 
     @property
     def is_done(self) -> bool:
@@ -41,55 +42,70 @@ class OneResponse:
         return not (self._is_halted or self._is_closed or (self._is_over and self._stops_at_end))
 
     def is_full(self) -> bool:
-        return bool(self.deltas) or not self.wants_input
+        return bool(self._deltas) or not self.wants_input
 
-    def refuse(self, kind: str, at: Position) -> None:
-        self._fold.flag(Status.MALFORMED, kind, at)
-        self._is_halted = True
+    def step(self) -> Any:
+        if len(self._input.unread) > (room := self._max_bytes - self._input.offset):
+            del self._input.unread[room:]
+            self._is_too_large = True
+        self._input.is_last &= not self._is_too_large
+        if not self.is_full():
+            self._finder.step()
+        if self._is_too_large and not self.is_full():
+            self._refuse("response_too_large", self._input.at)
+        if not self.wants_input:
+            self._send_the_rest()
+        return self._deltas.popleft() if self._deltas else NOTHING
 
-    def close(self) -> None:
+    def close(self, interruption: Noise | None) -> None:
+        if interruption:
+            self.noise(interruption, self._input.at)
         self._is_closed = True
-        self.send_the_rest()
+        self._send_the_rest()
 
     def state(self) -> State:
-        """The response so far."""
-        # The conclusion changes only the problems and the calls.
+        """The response so far. The verdict changes only the problems and the calls, so only those are copied."""
         fold = copy.copy(self._fold)
-        fold.problems, fold.choices = (
-            copy.deepcopy(fold.problems),
-            {index: copy.copy(choice) for index, choice in fold.choices.items()},
-        )
+        fold.problems, fold.choices = copy.deepcopy(fold.problems), {i: copy.copy(c) for i, c in fold.choices.items()}
         for choice in fold.choices.values():
             choice.calls = copy.deepcopy(choice.calls)
         fold.unknown_count += self._has_bystanders
-        if not self.is_done:
-            # Until the next record or the end, only corruption is known to be a fault.
-            fold.pending = [held for held in fold.pending if held.noise.action == "corrupt"]
+        # Until the next record or the end, only corruption is known to be a fault.
+        fold.pending = [held for held in fold.pending if self.is_done or held.noise.action == "corrupt"]
         return conclude(fold, self._is_halted or not self.is_done, Position(1, 0))
 
     def record(self, record: Record) -> None:
-        fold, reading = self._fold, record.reading
+        fold, reading, name = self._fold, record.reading, boundary.name_in(record.reading)
         if reading.is_bystander and not fold.has_http_error:
             self._has_bystanders = True
             return None
         trails_error = fold.has_failed and reading.ending in ("marker", "if_finished") and not opens(record)
-        is_afterthought = reading.fails or boundary.is_afterthought(record) or trails_error
-        if (self._is_over and not is_afterthought) or (reading.format and not self._takes(record)):
-            return self.refuse("second_response", record.at)
+        if self._is_over and not (reading.fails or trails_error or boundary.is_afterthought(record)):
+            return self._refuse("second_response", record.at)
+        if boundary.continues(fold, self._name, record):
+            if name not in ("", self._name) and fold.id:
+                fold.note_other_id(name, record.at)
+        # A gateway may keep the line alive with blank chunks under an id of its own.
+        elif name and fold.is_still_blank and boundary.continues(fold, name, record):
+            fold.id, fold.has_repeated_id = "", False
+            fold.opening.has_role |= reading.has_role
+        else:
+            return self._refuse("second_response", record.at)
+        self._name = name or self._name
         if fold.pending:
             fold.report_pending()
-            self._halt_at_fault()
-            if self._is_halted:
+            if self._halts_at_fault():
                 return None
-        fold.apply(record, deltas=self.deltas)
-        if reading.format and reading.format.has_request_window:
+        fold.apply(record, deltas=self._deltas)
+        if fold.has_request_window and reading.format:
             self._buffer.append(replay.Entry(record, [], False))
-            if reading.ending == "marker":
-                self._check_window(record.at)
-        if fold.has_ended or boundary.has_failed_for_good(fold, record):
+            if fold.has_ended and replay.own_start(self._buffer, fold):
+                self._refuse("second_response", record.at)
+        if fold.is_over_after(record):
             self._is_over = True
-            self.send_the_rest()
-        return self._halt_at_fault()
+            self._send_the_rest()
+        self._halts_at_fault()
+        return None
 
     def done_marker(self) -> None:
         if self._fold.ends_by in (None, "done_marker") or self._fold.has_failed:
@@ -98,53 +114,29 @@ class OneResponse:
     def array_end(self) -> None:
         self._fold.end()
         self._is_over = True
-        self.send_the_rest()
-        self._halt_at_fault()
+        self._send_the_rest()
+        self._halts_at_fault()
 
     def noise(self, noise: Noise, at: Position) -> None:
         if noise.action == "head" and (self._fold.first or self._fold.head):
-            return self.refuse("second_response", at)
-        self._is_halted |= self._stops_at_fault and noise.action == "corrupt" and not self._fold.has_http_error
-        self._fold.noise(noise, at)
-        return self._halt_at_fault()
+            self._refuse("second_response", at)
+        else:
+            self._is_halted |= self._stops_at_fault and noise.action == "corrupt" and not self._fold.has_http_error
+            self._fold.noise(noise, at)
+            self._halts_at_fault()
 
-    def send_the_rest(self) -> None:
-        if self.deltas is not None:
+    def _refuse(self, kind: str, at: Position) -> None:
+        self._fold.flag(kind, at)
+        self._is_halted = True
+
+    def _send_the_rest(self) -> None:
+        if self._deltas is not None:
             judge_calls(self._fold)
             for choice in self._fold.choices.values():
-                choice.send(True, self.deltas)
+                choice.send(True, self._deltas)
 
-    def _halt_at_fault(self) -> None:
-        status = self._fold.status
+    def _halts_at_fault(self) -> bool:
+        status = self._fold.problems.status
         is_fault = status == Status.MALFORMED or (status == Status.ERROR and self._stops_at_end)
         self._is_halted |= self._stops_at_fault and is_fault
-
-    def _takes(self, record: Record) -> bool:
-        """Whether the record, which has a format, is part of the response."""
-        fold, record_id = self._fold, record.reading.id or ""
-        if not boundary.shares_format(fold, record) or boundary.is_ended_by(fold, record):
-            return False
-        told_apart_by = fold.format.told_apart_by if fold.format else "opening_event"
-        if told_apart_by == "model":
-            return not record.reading.model or fold.model in ("", record.reading.model)
-        if told_apart_by == "opening_event" or record_id == (self._latest_id or fold.id):
-            return True
-        if record_id and boundary.is_still_blank(fold):
-            fold.id, self._latest_id, fold.has_repeated_id = "", "", False
-            fold.start.has_role |= record.reading.has_role
-        elif not boundary.takes_other_id(fold, record_id, record) or (
-            record_id == fold.id != "" and Dialect.CHANGES_IDS not in fold.dialect
-        ):
-            return False
-        elif record_id and fold.id:
-            fold.problems.note("id_changed", clean(record_id), record.at)
-            self._latest_id = record_id
-        return True
-
-    def _check_window(self, at: Position) -> None:
-        if (times := window.window_of(self._fold)) is None:
-            return
-        if replay.own_start(self._buffer, self._fold, times):
-            self.refuse("second_response", at)
-        elif window.has_too_many_chunks(self._fold):
-            self._fold.flag(Status.MALFORMED, "mixed_responses", at)
+        return self._is_halted

@@ -6,7 +6,6 @@ from typing import Any
 
 from streamfold._json import clean
 from streamfold._types import Delta
-from streamfold.reference import formats
 from streamfold.reference.formats.errors import describe_error
 from streamfold.reference.formats.reading import Reading
 from streamfold.reference.formats.value import as_text
@@ -14,6 +13,7 @@ from streamfold.reference.framing import Position
 from streamfold.reference.response.call import Call
 from streamfold.reference.response.choice import Choice
 from streamfold.reference.response.figures import Figures, as_number
+from streamfold.reference.response.order import Order
 from streamfold.reference.response.problems import Problems, Status
 from streamfold.reference.text import encode
 
@@ -40,23 +40,42 @@ class Answer:
     error_code: str | None = None
     chunk_count: int = 0
     """The records that added to the answer, without the one that ended it."""
-    restated_bytes: int = 0
-    """The bytes that came only in a final form of the text, and so were never streamed."""
-    last_block: int | None = None
-    open_blocks: int = 0
+    thinking_count: int = 0
+    """How many of those added only thinking."""
+    order: Order = field(default_factory=Order)
     was_reopened: bool = False
-    """Its opening event has come a second time."""
+    """A second opening event, such as Anthropic's `message_start`, came after content."""
 
     @property
     def all_calls(self) -> list[Call]:
         return [call for choice in self.choices.values() for call in choice.calls.list]
 
     @property
-    def streamed_bytes(self) -> int:
-        return max(sum(choice.size for choice in self.choices.values()) - self.restated_bytes, 0)
+    def is_empty(self) -> bool:
+        return all(choice.is_empty for choice in self.choices.values())
 
-    def flag(self, status: Status, kind: str, at: Position) -> None:
-        self.problems.flag(status, kind, "", at)
+    @property
+    def is_finished(self) -> bool:
+        return bool(self.choices) and all(choice.reason for choice in self.choices.values())
+
+    @property
+    def ends_on_reasons(self) -> bool:
+        return self.is_finished and not any(choice.is_reopened for choice in self.choices.values())
+
+    @property
+    def looks_over(self) -> bool:
+        """Whether it has finished, and has its counts or was blocked, so that nothing more need come."""
+        has_usage = "prompt" in self.figures or self.figures.completion_tokens() is not None
+        return self.ends_on_reasons and (has_usage or self.is_empty)
+
+    @property
+    def has_failed(self) -> bool:
+        return self.error is not None
+
+    def flag(self, kind: str, at: Position) -> None:
+        """Makes the response malformed, and says so once."""
+        if not self.problems.has(kind):
+            self.problems.flag(Status.MALFORMED, kind, "", at)
 
     def fail(self, message: str, code: str | None, at: Position) -> None:
         if self.error is None:
@@ -65,7 +84,7 @@ class Answer:
 
     def _select(self, index: int, at: Position) -> Choice:
         if index not in self.choices and len(self.choices) == _MAX_CHOICES:
-            self.flag(Status.MALFORMED, "too_many_choices", at)
+            self.flag("too_many_choices", at)
             return self.choices[max(self.choices)]
         if index not in self.choices:
             self.choices = dict(sorted({**self.choices, index: Choice(index)}.items()))
@@ -73,6 +92,8 @@ class Answer:
 
     def run_all(self, reading: Reading, at: Position, deltas: deque[Delta] | None) -> Effect:
         choice, effect, is_recount = None, Effect(), False
+        if reading.within is not None:
+            self.order.note_piece(reading.within, reading.may_open_block)
         for op in reading.ops:
             match op:
                 case "choice", index:
@@ -96,6 +117,8 @@ class Answer:
                         choice.has_gone_on |= choice.is_reopened
                     if deltas is not None:
                         choice.send(False, deltas)
+        if choice and any(op[:2] == ("figure", "answer") for op in reading.ops):
+            self.order.note_count(self.figures.answer_tokens(), choice.text_bytes)
         return effect
 
     def _run(self, op: tuple[Any, ...], choice: Choice, reading: Reading, at: Position) -> bool:
@@ -107,7 +130,10 @@ class Answer:
             case "call", piece:
                 return choice.calls.add(piece) and piece.place is None
             case "replace", channel, whole, everything:
-                self._replace(choice, channel, whole, everything)
+                if choice.is_in_fragments and not encode(whole).startswith(choice.texts[channel].data):
+                    choice.texts[channel].add(whole)
+                else:
+                    choice.texts[channel].replace(whole, everything)
             case ("fragments",):
                 choice.is_in_fragments = True
             case "thinking_field", name:
@@ -124,7 +150,6 @@ class Answer:
                 choice.calls.abandon()
             case "close_call", key:
                 choice.calls.close(key)
-                self.open_blocks = max(self.open_blocks - 1, 0)
             case "call_answered", call_id:
                 choice.calls.mark_answered(call_id)
             case ("withdraw_unlisted_calls",):
@@ -132,36 +157,20 @@ class Answer:
             case ("withdraw_calls",):
                 choice.calls.withdraw_all()
             case "block", index:
-                if index == 0 and (self.open_blocks or self.was_reopened) and self.chunk_count:
-                    self.flag(Status.MALFORMED, "mixed_responses", at)
-                self.last_block, self.open_blocks = index, self.open_blocks + 1
+                if self.chunk_count and (index in self.order.open_blocks or (index == 0 and self.was_reopened)):
+                    self.flag("mixed_responses", at)
+                self.order.open_blocks.add(index)
+            case "close_block", index:
+                self.order.open_blocks.discard(index)
             case "drop_block", key:
-                self._drop_block(choice, key)
+                choice.drop_block(key)
             # Some servers spell a missing reason out.
             case "finish", reason if reading.format and reason is not False and reason not in ("", "null", "None"):
-                choice.reason, choice.is_reopened = clean(as_text(reason)), False
-                choice.meaning = formats.meaning_of(reading.format, choice.reason)
-                choice.calls.leave_current()
+                choice.finish(reading.format, clean(as_text(reason)))
+            case "native_finish", reason if reading.format:
+                choice.overrule(reading.format, clean(reason))
             case "keep", tag, value:
                 choice.keep(tag, value)
             case "keep_in_place", tag, value:
                 choice.keep_in_place(tag, value)
         return False
-
-    def _replace(self, choice: Choice, channel: str, whole: str, everything: bool) -> None:
-        text = choice.texts[channel]
-        if choice.is_in_fragments and not encode(whole).startswith(text.data):
-            text.add(whole)
-        else:
-            before = len(text.data)
-            text.replace(whole, everything)
-            self.restated_bytes += max(len(text.data) - before, 0)
-
-    def _drop_block(self, choice: Choice, key: int | None) -> None:
-        if key is not None:
-            choice.calls.withdraw(key)
-        for text in choice.texts.values():
-            text.drop_unsettled()
-        choice.keep("dropped", True)
-        # The next block takes its index.
-        self.last_block = None if self.last_block is None else self.last_block - 1

@@ -46,12 +46,13 @@ class PendingNoise(NamedTuple):
     """It is reported on another response, and matters here only if this one goes on."""
 
     @property
-    def is_torn(self) -> bool:
-        return self.noise.action in ("torn", "glued")
+    def is_damage(self) -> bool:
+        return self.noise.action in ("torn", "glued", "corrupt", "cut")
 
     @property
-    def is_damage(self) -> bool:
-        return self.is_torn or self.noise.action in ("corrupt", "cut")
+    def is_loss(self) -> bool:
+        """A run of NULs harms no response that ends before it, but lines were lost there."""
+        return self.is_damage or self.noise.kind == "lost_bytes"
 
     def join(self, pending: list[PendingNoise]) -> None:
         alike = sum((other.noise.action, other.noise.kind) == (self.noise.action, self.noise.kind) for other in pending)
@@ -69,7 +70,7 @@ class PendingNoise(NamedTuple):
             return
         elif action == "text":
             problems.note("outside_text", detail, self.at)
-        elif self.is_torn:
+        elif action in ("torn", "glued"):
             problems.flag(Status.TRUNCATED, "torn_record", "", self.at)
         else:
             problems.flag(Status.TRUNCATED if action == "cut" else Status.MALFORMED, kind, detail, self.at)

@@ -1,0 +1,1 @@
+"""What serves Ollama alone: its request window, its reused ids and its silent stops."""

@@ -1,0 +1,239 @@
+//! The lines of one key: their bodies go to a log of their own, and the rest onto the responses in it.
+
+use std::sync::Arc;
+
+use super::envelope::{EnvelopeField as Field, Line, Unit};
+use super::state::Log;
+use crate::formats::{self, Reading, describe_error};
+use crate::framing::{Carry, Position};
+use crate::json::{Cache, Parsed, same, text};
+use crate::records::{Action, Carrier, Following, Noise, NoiseReader, Record, RecordFinder, Run, Sink};
+use crate::response::{Fold, Label, PendingNoise};
+use crate::time::time_in;
+
+const MAX_LINES_AFTER_DAMAGE: u64 = 64;
+
+/// What the keys' logs use in turn.
+#[derive(Default)]
+pub struct Shared {
+    cache: Option<Box<Cache<Reading>>>,
+    pub max_record_bytes: usize,
+    pub text: Vec<u8>,
+}
+
+/// `key_log.py` of the reference explains the fields.
+#[derive(Default)]
+pub struct KeyLog {
+    pub log: Log,
+    pub key: Option<String>,
+    label: Label,
+    kept_names: Option<Arc<[Vec<u8>]>>,
+    first_token_seconds: Option<f64>,
+    pub latest: Position,
+    pub size: u64,
+    pub doubt: Option<(&'static str, Position)>,
+    loss: Option<(&'static str, Position)>,
+    next_number: u64,
+    requested: Option<i64>,
+    text: Option<Box<(RecordFinder, Carry)>>,
+}
+
+impl KeyLog {
+    pub fn new(key: Option<&[u8]>, limit: u64) -> Box<Self> {
+        let (log, key) = (Log { limit, is_after_loss: true, ..Log::default() }, key.map(|key| text::clean(key).into()));
+        Box::new(Self { log, key, ..Self::default() })
+    }
+
+    /// Whether no response needs more of its lines.
+    pub fn is_at_rest(&self) -> bool {
+        let has_half = self.next_number > 0 || self.text.as_ref().is_some_and(|text| text.1.has_held());
+        let is_over = |fold: &Fold| fold.looks_over() && fold.carrier == Carrier::Bare;
+        !has_half && self.log.unassigned.is_none() && self.log.open.values().all(|open| is_over(&open.fold))
+    }
+
+    #[inline(always)]
+    pub fn take_line(&mut self, line: &Line, status: Option<i64>, shared: &mut Shared, noise: &mut dyn NoiseReader) {
+        let (at, time, unit, number) = (line.at, line.time(), line.envelope.unit, line.integer(Field::Number));
+        if let Some(number) = number {
+            // Line 0 is written as the request is sent. It has no body, so it may be missing.
+            self.requested = if number == 0 { time_in(time) } else { self.requested };
+            if std::mem::replace(&mut self.next_number, number + 1) != number && (self.size > 0 || number > 1) {
+                self.loss.get_or_insert((if self.size > 0 { "lost_bytes" } else { "missing_start" }, at));
+            }
+        }
+        self.log.is_after_loss &= number.is_none() && unit != Unit::Response;
+        // Under a key, what one line has said holds until another says otherwise.
+        let (before, has_key) = (self.label.status, self.key.is_some());
+        self.label.status = status.or(before.filter(|_| has_key));
+        for (index, new) in line.kept().enumerate().filter(|(_, new)| !(has_key && new.is_empty())) {
+            if !same(new, self.label.fields.get(index).map_or_default(|old| &old[..])) {
+                self.label.fields.resize(line.envelope.kept_names.len() + 1, Vec::new());
+                (self.label.fields[index], self.kept_names) = (new.to_vec(), Some(line.envelope.kept_names.clone()));
+            }
+        }
+        if let Some(first_token) = line.get(Field::FirstTokenTime) {
+            self.first_token_seconds = seconds_between(time_in(time), time_in(first_token));
+        }
+        (self.latest, self.size) = (at, self.size + line.json.len as u64);
+        if let Some(status) = status.filter(|&status| status >= 300 && before != Some(status)) {
+            self.take_noise(Noise { action: Action::Head, detail: status.to_string(), ..Noise::default() }, time, at);
+        }
+        match (line.record(), line.get(Field::Body)) {
+            (Some(record), _) => self.take_record(&record, time),
+            (_, Some(body)) if line.has_body() || body == b"\"\"" => {
+                shared.text.clear();
+                (!text::append_bytes(body, &mut shared.text)).then(|| shared.text.extend_from_slice(body));
+                shared.text.extend((unit != Unit::Piece && !shared.text.ends_with(b"\n")).then_some(b'\n'));
+                self.read(Some(unit == Unit::Line), time, shared, noise);
+            }
+            _ => {}
+        }
+        if let Some(error) = line.get(Field::Error).or(line.get(Field::Outcome).filter(|_| !line.has_body())) {
+            self.take_error(error, time);
+        }
+    }
+
+    /// Reads the shared text, whose lines may have an implied prefix; or with `None`, what is left of the earlier text.
+    pub fn read(&mut self, implied: Option<bool>, time: &[u8], shared: &mut Shared, noise: &mut dyn NoiseReader) {
+        let new = |_| Box::new((RecordFinder::new(shared.max_record_bytes, Position::START, None), Carry::default()));
+        let Some(mut reader) = self.text.take().or_else(|| implied.map(new)) else { return };
+        let ((finder, carry), mut sink) = (&mut *reader, Within(self, time));
+        (finder.cache, finder.prefix.is_implied) = (shared.cache.take(), implied.unwrap_or(finder.prefix.is_implied));
+        let mut text = implied.map_or_default(|_| &shared.text[..]);
+        carry.run(&mut text, implied.is_none(), |data, last| (finder.step(data, last, noise, &mut sink), None::<()>));
+        (shared.cache, self.text) = (finder.cache.take(), implied.map(|_| reader));
+    }
+
+    #[cold]
+    fn take_error(&mut self, error: &[u8], time: &[u8]) {
+        let (source, mut parsed, at) = ([b"{\"error\":", error, b"}"].concat(), Parsed::default(), self.latest);
+        let Some(json) = &parsed.whole(&source) else { return };
+        let reading = &formats::read_event(json, b"");
+        // The line's body may have ended its response, which has failed all the same.
+        match self.log.ready.back_mut().filter(|_| self.log.open.is_empty()) {
+            _ if !reading.fails => {}
+            Some(ended) => ended.fail(describe_error(error), at),
+            None => self.take_record(&Record { json, root: 0, reading, carrier: Carrier::Bare, at }, time),
+        }
+    }
+
+    #[inline(always)]
+    pub fn take_record(&mut self, record: &Record, time: &[u8]) {
+        if self.doubt.is_some() {
+            self.loss = self.loss.or(self.doubt.take().filter(|_| !(record.opens() || record.is_blank_opening())));
+        }
+        if self.requested.is_some() && record.has_content() {
+            self.first_token_seconds = seconds_between(self.requested.take(), time_in(time));
+        }
+        self.log.record(record);
+        let Log { open, ready, unassigned, .. } = &self.log;
+        if open.back().is_none_or(|(_, open)| open.fold.first == Some(record.at))
+            || !ready.is_empty()
+            || unassigned.is_some()
+        {
+            self.stamp(time, record.at);
+        }
+    }
+
+    pub fn take_noise(&mut self, noise: Noise, time: &[u8], at: Position) {
+        self.log.noise(noise, at);
+        self.stamp(time, at);
+    }
+
+    /// Labels what has just begun.
+    #[inline(never)]
+    fn stamp(&mut self, time: &[u8], at: Position) {
+        let Log { open, ready, unassigned, .. } = &mut self.log;
+        let folds = open.values_mut().next_back().map(|open| &mut open.fold).into_iter().chain(unassigned).chain(ready);
+        for fold in folds.filter(|fold| fold.label.is_none() || fold.first == Some(at)) {
+            fold.label = Some(Label { time: time_in(time), ..self.label.clone() });
+        }
+    }
+
+    /// Takes in damage that shows no key, if it could have been a line of this key before the one that is `here`.
+    pub fn suspect(&mut self, held: &PendingNoise, here: Position) {
+        let is_new = self.size == 0 || self.latest.offset < held.at.offset;
+        if is_new && !self.log.open.is_empty() {
+            self.log.unowned_damage = Some(held.clone());
+        } else if is_new && here.line.saturating_sub(held.at.line) <= MAX_LINES_AFTER_DAMAGE {
+            self.doubt.get_or_insert(("lost_bytes", held.at));
+        }
+    }
+
+    /// Its text must have been read to the end.
+    pub fn close(&mut self, is_owed: bool) {
+        self.log.close(is_owed || self.loss.is_some() || self.requested.is_some());
+        self.stamp(b"", self.latest);
+    }
+
+    /// The next response that has ended, with all that its lines say of it.
+    pub fn take(&mut self) -> Option<Box<Fold>> {
+        let mut fold = self.log.ready.pop_front()?;
+        // A key's later lines may say what its first did not.
+        let (label, now) = (fold.label.get_or_insert_default(), self.key.as_ref().map(|_| &self.label));
+        label.status = label.status.or(now.and_then(|now| now.status)).filter(|&status| status < 300);
+        let field = |index: usize| {
+            [&*label].into_iter().chain(now).find_map(|it| it.fields.get(index).filter(|it| !it.is_empty()))
+        };
+        let names = self.kept_names.iter().flat_map(|names| names.iter().enumerate());
+        let members: Vec<_> =
+            names.filter_map(|(index, name)| Some([&name[..], field(index + 1)?].join(&b':'))).collect();
+        let kept = || (!members.is_empty()).then(|| [b"{", &*members.join(&b','), b"}"].concat());
+        fold.meta = field(0).cloned().or_else(kept).map(|meta| super::envelope::as_text(&meta));
+        (fold.key, fold.first_token_seconds) = (self.key.clone(), fold.format.and(self.first_token_seconds.take()));
+        // Numbered lines are all one reply's.
+        self.loss.into_iter().for_each(|(kind, at)| fold.flag(kind, at));
+        self.loss.take_if(|_| self.next_number == 0);
+        Some(fold)
+    }
+
+    /// A log orders by offset, so each item of a line stands a byte after the one before.
+    fn next_place(&mut self) -> Position {
+        self.latest.offset += 1;
+        Position { offset: self.latest.offset - 1, ..self.latest }
+    }
+}
+
+fn seconds_between(start: Option<i64>, end: Option<i64>) -> Option<f64> {
+    Some((end? - start?).max(0) as f64 / 1e6)
+}
+
+/// Takes what is found in the text of a body, and places it in the line that holds that, whose time it has.
+struct Within<'a>(&'a mut KeyLog, &'a [u8]);
+
+impl Sink for Within<'_> {
+    #[inline(always)]
+    fn record(&mut self, record: &Record) {
+        let at = self.0.next_place();
+        self.0.take_record(&Record { at, ..*record }, self.1);
+    }
+
+    fn run<'a>(&mut self, record: &Record, following: &Following<'a>) -> Option<Run<'a>> {
+        let KeyLog { log, latest, .. } = &mut *self.0;
+        let fold = &mut log.open.values_mut().next_back().filter(|open| open.buffer.is_none())?.fold;
+        // The run counts its places within the text, so the response does too until it is read.
+        let own = fold.latest.filter(|at| at.offset + 1 == latest.offset).map(|_| fold.latest.replace(record.at))??;
+        let run = log.run(record, following);
+        let count = run.as_ref().map_or(0, |run| run.count);
+        log.open.values_mut().next_back()?.fold.latest = Some(Position { offset: own.offset + count, ..own });
+        latest.offset += count;
+        run
+    }
+
+    fn done_marker(&mut self) {
+        self.0.log.done_marker();
+    }
+
+    fn array_end(&mut self) {
+        self.0.log.array_end();
+    }
+
+    fn noise(&mut self, noise: Noise, _: Position) {
+        let at = self.0.next_place();
+        self.0.take_noise(noise, self.1, at);
+    }
+
+    fn is_full(&self) -> bool {
+        false
+    }
+}

@@ -1,0 +1,87 @@
+//! Rules 1 to 3: whether a response's own figures show that a part of it is missing.
+
+use hashbrown::HashSet;
+
+use super::ollama::TOKENS_AROUND_A_CALL;
+use super::{Choice, Fold};
+use crate::formats::{Channel, Dialect, Figure, Format, Meaning, PROMISES_OF_A_CALL};
+
+const SPARE_TOKENS: f64 = 32.0;
+
+/// What shows, record by record, that some are missing. `order.py` of the reference explains each.
+#[derive(Clone, Default)]
+pub struct Order {
+    pub(super) open_blocks: HashSet<i64>,
+    pub has_stray_piece: bool,
+    has_gap: bool,
+    has_jump: bool,
+    number_ahead: f64,
+    count_ahead: Option<f64>,
+    has_just_jumped: bool,
+}
+
+impl Order {
+    #[inline]
+    pub(super) fn note_piece(&mut self, block: i64, may_open: bool) {
+        self.open_blocks.extend(may_open.then_some(block));
+        self.has_stray_piece |= !self.open_blocks.contains(&block);
+    }
+
+    pub(super) fn note_number(&mut self, number: f64, record_count: u64, is_first: bool) {
+        let before = std::mem::replace(&mut self.number_ahead, number - record_count as f64);
+        self.has_gap |= self.number_ahead > before && !is_first;
+    }
+
+    pub(super) fn note_count(&mut self, tokens: f64, text_bytes: usize) {
+        let ahead = tokens - text_bytes as f64;
+        let jumps = ahead > self.count_ahead.unwrap_or(0.0) + SPARE_TOKENS;
+        self.has_jump |= self.has_just_jumped || jumps && self.count_ahead.is_none();
+        (self.count_ahead, self.has_just_jumped) = (Some(ahead), jumps);
+    }
+}
+
+impl Fold {
+    /// The kind of problem, if a response that has ended has a loss.
+    pub(super) fn loss(&self, format: Format) -> Option<&'static str> {
+        let (order, choices) = (&self.order, || self.choices.iter());
+        let counts_chunks = || self.dialect.has(Dialect::COUNTS_EXACTLY) || self.window().is_some();
+        let is_left_open = !order.open_blocks.is_empty() && choices().any(|choice| choice.meaning == Meaning::Stop);
+        let promises =
+            |choice: &Choice| PROMISES_OF_A_CALL.iter().any(|word| word.eq_ignore_ascii_case(&choice.reason));
+        match () {
+            _ if counts_chunks() && self.has_too_many_chunks() => Some("mixed_responses"),
+            _ if self.is_restated || self.is_unstreamed() => None,
+            _ if self.lacks_tokens(format) => {
+                Some(if self.shows_opening() { "missing_tokens" } else { "missing_start" })
+            }
+            _ if order.has_gap || order.has_stray_piece || is_left_open => Some("missing_events"),
+            _ => choices().any(|choice| choice.calls.list.is_empty() && promises(choice)).then_some("missing_call"),
+        }
+    }
+
+    /// Whether the server counted more than what arrived can explain. No token is shorter than a byte.
+    fn lacks_tokens(&self, format: Format) -> bool {
+        let (figures, calls, has_role) = (&self.figures, self.calls().count(), self.opening.has_role);
+        let is_withheld = |choice: &Choice| {
+            let is_usual = choice.meaning == Meaning::Stop || choice.meaning == Meaning::Length && !choice.is_empty();
+            choice.has_media || !(is_usual || choice.reason.is_empty())
+        };
+        if self.dialect.has(Dialect::HIDES_TOKENS) || self.choices.iter().any(is_withheld) {
+            return false;
+        }
+        if figures.get(Figure::Answer).is_some() && calls == 0 && self.choices.len() == 1 {
+            return self.order.has_jump;
+        }
+        let has = |channel| self.choices.iter().any(|choice| choice.has(channel));
+        let counts_reasoning = figures.get(Figure::Reasoning).is_some() || self.dialect.has(Dialect::COUNTS_EXACTLY);
+        let (is_all_shown, has_start) = (!format.may_hide_reasoning || counts_reasoning, self.shows_opening());
+        let is_countable =
+            if has_start { is_all_shown && calls == 0 && has(Channel::Text) } else { is_all_shown || !has_role };
+        let calls = calls + usize::from(format.has_request_window && self.record_count == 1);
+        let size = self.texts().map(<[u8]>::len).sum::<usize>() + self.argument_bytes();
+        let shows_reasoning = format.opens_with_role && !(has_role || has_start) && has(Channel::Thinking);
+        let tokens = if shows_reasoning { figures.completion_tokens() } else { figures.answer_tokens() };
+        format.has_request_window && self.has_too_few_chunks()
+            || is_countable && tokens > Some(size as f64 + SPARE_TOKENS + TOKENS_AROUND_A_CALL * calls as f64)
+    }
+}
