@@ -137,7 +137,7 @@ impl OneResponse {
         let replaces = !goes_on && fold.is_still_blank() && fold.continues(name, record, false);
         if replaces {
             (fold.id, fold.has_repeated_id) = (Vec::new(), false);
-            fold.opening.has_role |= record.reading.has_role;
+            (fold.opening.has_role, fold.opening.is_blank) = (record.reading.has_role, record.is_blank());
         } else if goes_on && !fold.id.is_empty() {
             fold.note_other_id(name, record.at);
         }

@@ -107,7 +107,8 @@ class KeyLog:
 
     def _stamp(self, at: Position) -> None:
         """Labels what has just begun."""
-        for fold in filter(None, (self.log.latest and self.log.latest.fold, self.log.unassigned, *self.log.ready)):
+        latest = self.log.latest
+        for fold in filter(None, (latest.fold if latest else None, self.log.unassigned, *self.log.ready)):
             if fold.label is None or fold.first == at:
                 fold.label = self.label._replace(time=time_in(self.time))
 

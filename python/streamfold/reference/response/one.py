@@ -14,7 +14,7 @@ from streamfold.reference.records.items import Record
 from streamfold.reference.response import boundary
 from streamfold.reference.response.fold import Fold
 from streamfold.reference.response.ollama import replay
-from streamfold.reference.response.opening import opens
+from streamfold.reference.response.opening import is_blank, opens
 from streamfold.reference.response.problems import Status
 from streamfold.reference.response.verdict import conclude, judge_calls
 
@@ -88,7 +88,7 @@ class OneResponse:
         # A gateway may keep the line alive with blank chunks under an id of its own.
         elif name and fold.is_still_blank and boundary.continues(fold, name, record):
             fold.id, fold.has_repeated_id = "", False
-            fold.opening.has_role |= reading.has_role
+            fold.opening.has_role, fold.opening.is_blank = reading.has_role, is_blank(record)
         else:
             return self._refuse("second_response", record.at)
         self._name = name or self._name

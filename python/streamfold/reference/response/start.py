@@ -28,7 +28,7 @@ def start_of(fold: Fold, rules: Format) -> Start:
 
 
 def shows_opening(fold: Fold) -> bool:
-    """Whether nothing can have come before its first record. A role on every chunk, as OpenRouter's, does not say so."""
+    """Whether nothing can have come before its first record. OpenRouter's role on every chunk does not say so."""
     opening = fold.opening
     has_telling_role = opening.has_role and (opening.is_blank or not fold.had_role)
     # Ollama may swallow the text before a call.
