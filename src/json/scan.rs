@@ -9,7 +9,7 @@ use super::token::{DECIMAL, FLOAT};
 
 const MAX_INTEGER_DIGITS: usize = 4300;
 /// Past this, wider vectors pay for the call that picks them.
-const MAX_SHORT_STRING: usize = 64;
+const MAX_SHORT_STRING: usize = 256;
 
 /// Sixteen bytes from `at`. Past the end they are zero, which ends every token.
 #[inline(always)]
@@ -33,12 +33,16 @@ fn specials(block: [u8; 16]) -> u32 {
     (quote | backslash | signed.simd_lt(i8x16::splat(0x20))).to_bitmask()
 }
 
-/// A string whose content starts at `at`.
+/// A string whose content starts at `start`, read in steps of `STEP` bytes: 16 or 32. With the larger, nearly every
+/// key ends within one step, so that is predicted. A layout's holes each have their own habits, and take the smaller.
 #[inline(always)]
-pub fn string(bytes: &[u8], start: usize) -> Option<(usize, u8)> {
+pub fn string<const STEP: usize>(bytes: &[u8], start: usize) -> Option<(usize, u8)> {
     let mut at = start;
     while at < start + MAX_SHORT_STRING {
-        let found = specials(block(bytes, at));
+        let (found, step) = match bytes[at..].first_chunk::<32>().map(|both| cast::<_, [[u8; 16]; 2]>(*both)) {
+            Some([low, high]) if STEP == 32 => (specials(low) | specials(high) << 16, 32),
+            _ => (specials(block(bytes, at)), 16),
+        };
         if found != 0 {
             at += found.trailing_zeros() as usize;
             if *bytes.get(at)? == b'"' {
@@ -46,7 +50,7 @@ pub fn string(bytes: &[u8], start: usize) -> Option<(usize, u8)> {
             }
             break;
         }
-        at += 16;
+        at += step;
     }
     strings::scan_rest(bytes, at)
 }

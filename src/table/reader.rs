@@ -2,7 +2,7 @@
 
 use super::rows::{self, Rows, Unfit};
 use super::survey::{self, Survey};
-use super::text::Text;
+use super::text::{Cell, Text};
 use crate::framing::{Carry, Fault, Place, Position, Records, Step};
 use crate::json::{Cache, Json, Kind, NodeId, Parsed, Path, Picks};
 use crate::query::{Field, Filter, Origin, Provenance};
@@ -154,7 +154,7 @@ impl Reader {
                 |kind, unfit| (used, Some(Stop::Fault(records.refuse(kind, &data[used - length..used]), unfit)));
             match result {
                 // When most of a record stands in holes for containers, it is quicker to parse it once in full.
-                Some(Ok(Outcome::Added(reread_bytes))) if reread_bytes > length / 2 => cache.count_waste(),
+                Some(Ok(Outcome::Added(reread_bytes))) if reread_bytes > length / 2 => cache.count_waste(length),
                 Some(Ok(Outcome::Added(_) | Outcome::Skipped)) => {}
                 Some(Ok(Outcome::NoObject)) => return refusal("not_an_object", None),
                 Some(Ok(Outcome::Unfit(unfit))) => return refusal("unfit_value", Some(*unfit)),
@@ -275,12 +275,8 @@ fn write_row(
 ) {
     let start = text.out.len();
     for column in 0..text.names.len() {
-        let own = || nodes[column].map(|node| json.token(node));
-        text.add(
-            start,
-            column,
-            provenances[column].map(|provenance| origin.token(provenance, json, place)).or_else(own),
-        );
+        let provenance = provenances[column].map(|provenance| Cell::Provenance(origin.token(provenance, json, place)));
+        text.add(start, column, provenance.or(nodes[column].map(|node| Cell::Own(json, node))));
     }
     text.end_row(start);
 }
