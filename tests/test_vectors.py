@@ -1,16 +1,14 @@
 """Both engines must pass every vector whole, byte by byte, and split in two."""
 
-import pickle
 import re
 
 import pytest
 
-from streamfold import LimitError, MalformedError, ServerError, StreamfoldError, TruncatedError
+from streamfold import StreamfoldError
 from streamfold._problems import KINDS
 from support.agreement import described
-from support.cases import TESTS, assert_log_matches, assert_matches, deltas_of, in_pieces, listed
-
-RAISED = {"truncated": TruncatedError, "malformed": (MalformedError, LimitError), "error": ServerError}
+from support.cases import TESTS, check_whole, in_pieces, listed
+from support.outlines import outline_of
 
 
 def cuttings(sf, data):
@@ -43,27 +41,6 @@ def test_records(sf, data, case):
         assert repr(read_records(sf, case["reader"], chunks)) == repr((seen, error))
 
 
-def check_whole(sf, data, case):
-    log, one = list(sf.iter_responses(data)), sf.collect(data, check=False)
-    if data:
-        assert_log_matches(log, case)
-    if "deltas" in case:
-        assert deltas_of(sf, data) == case["deltas"]
-    if "collected" in case:
-        assert_matches(one, case["collected"])
-    elif len(case["responses"] or ()) == 1:
-        assert_log_matches([one], case)
-    else:
-        assert one.status != "complete"
-    assert pickle.loads(pickle.dumps(one)) == one
-    if one.status == "complete":
-        assert sf.collect(data) == one
-    else:
-        with pytest.raises(RAISED[one.status]):
-            sf.collect(data)
-    return log, one
-
-
 def assembled(sf, chunks):
     assembler = sf.Assembler()
     for chunk in chunks:
@@ -88,6 +65,12 @@ def test_captures(sf, data, case):
     log, one = check_whole(sf, data, case)
     assert list(sf.iter_responses(in_pieces(data, 1))) == log
     assert assembled(sf, in_pieces(data, 11)) == one
+
+
+@pytest.mark.parametrize(("data", "case"), list(listed("vectors/conditions/outlines.jsonl")))
+def test_conditions(sf, data, case):
+    outline = outline_of(sf, case["reader"], data, case)
+    assert {name: outline[name] for name in case["outline"]} == case["outline"]
 
 
 SHOWN_BY_A_TEST = {

@@ -201,6 +201,10 @@ impl Calls {
         key.map_or(self.current, |key| self.index.as_ref()?.by_key.get(&key).copied())
     }
 
+    pub fn is_open(&self, block: Option<i64>) -> bool {
+        block.and(self.with_key(block)).is_some_and(|number| !self.list[number].is_closed)
+    }
+
     /// Closes the call with this key, which becomes the current one, or else the current one.
     pub fn close(&mut self, key: Option<i64>) {
         if let Some(number) = self.with_key(key) {

@@ -1,11 +1,13 @@
 //! How the operations of a reading change a response.
 
+use super::Choice;
 use super::figures::number_at;
 use super::fold::{Deltas, Fold, USUAL_BYTES};
 use super::problems::Status;
 use crate::formats::{Channel, Figure, Meaning, Op, as_text, describe_error};
 use crate::framing::Position;
 use crate::json::Kind;
+use crate::json::text::trim;
 use crate::records::Record;
 
 const MAX_CHOICES: usize = 1024;
@@ -93,12 +95,17 @@ impl Fold {
     #[inline(always)]
     fn run_on_choice(&mut self, op: &Op, place: usize, record: &Record) -> bool {
         let Op::Add(channel, id) = *op else { return self.run_rare(op, place, record) };
-        let text = &mut self.choices[place].texts[channel as usize].bytes;
+        let Choice { texts, calls, .. } = &mut self.choices[place];
+        let text = &mut texts[channel as usize].bytes;
         if text.capacity() == 0 && !record.json.content(id).is_empty() {
             *text = Vec::with_capacity(USUAL_BYTES);
         }
         let before = text.len();
         record.json.append_string(id, text);
+        // White space in a call's block, as some servers send between two calls, begins no text.
+        if before == 0 && calls.is_open(record.reading.within) && trim(text).is_empty() {
+            text.clear();
+        }
         text.len() > before
     }
 

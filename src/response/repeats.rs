@@ -60,7 +60,7 @@ impl Fold {
             && (self.started.is_some() || reading.time.is_none());
         let choice = self.choices.iter_mut().find(|choice| choice.index == index).filter(|_| is_steady)?;
         let out = match channel {
-            Some(channel) => &mut choice.texts[channel as usize].bytes,
+            Some(channel) => Some(&mut choice.texts[channel as usize].bytes).filter(|text| !text.is_empty())?,
             None => &mut choice.calls.list[choice.calls.current?].raw_arguments.bytes,
         };
         let is_fixed = |node: NodeId| {

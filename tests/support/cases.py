@@ -2,13 +2,17 @@
 
 import json
 import os
+import pickle
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
+from streamfold import LimitError, MalformedError, ServerError, TruncatedError
+
 TESTS = Path(__file__).parents[1]
 CAPTURES = TESTS / "captures"
+RAISED = {"truncated": TruncatedError, "malformed": (MalformedError, LimitError), "error": ServerError}
 RECORDED = os.environ.get("STREAMFOLD_RECORDED")
 """A folder of real recordings with an `expected.jsonl`, which some tests read too if it is there."""
 
@@ -105,3 +109,24 @@ def assert_log_matches(responses, case):
         assert len(responses) == len(expected), responses
         for response, wanted in zip(responses, expected, strict=True):
             assert_matches(response, wanted)
+
+
+def check_whole(sf, data, case):
+    log, one = list(sf.iter_responses(data)), sf.collect(data, check=False)
+    if data:
+        assert_log_matches(log, case)
+    if "deltas" in case:
+        assert deltas_of(sf, data) == case["deltas"]
+    if "collected" in case:
+        assert_matches(one, case["collected"])
+    elif len(case["responses"] or ()) == 1:
+        assert_log_matches([one], case)
+    else:
+        assert one.status != "complete"
+    assert pickle.loads(pickle.dumps(one)) == one
+    if one.status == "complete":
+        assert sf.collect(data) == one
+    else:
+        with pytest.raises(RAISED[one.status]):
+            sf.collect(data)
+    return log, one

@@ -1,5 +1,6 @@
 """Seeded inputs: real and generated streams, joined, interleaved and damaged."""
 
+import json
 import re
 from functools import cache
 from itertools import islice
@@ -81,3 +82,75 @@ def mutant(rng, pool=None):
         index = rng.randrange(len(streams))
         streams[index] = damaged(streams[index], rng)
     return _interleaved(streams, rng) if rng.random() < 0.15 else b"".join(streams)
+
+
+def members_of(data):
+    """Pieces that can mostly be left out with the JSON still valid."""
+    return re.split(rb'((?<=[{,]) ?"\w+": ?(?:"[^"\\]*"|[-\w.]+),|, ?"\w+": ?(?:"[^"\\]*"|[-\w.]+)(?=\}))', data)
+
+
+def short_cases():
+    """Each input with its options."""
+    cases = (case.values for case in [*listed("vectors/*/expected.jsonl"), *listed("vectors/*/outlines.jsonl")])
+    wrapped = (case.values for case in listed("wrapped/expected.jsonl"))
+    with_options = [
+        (data, {key: case[key] for key in ("envelope", "limits") if key in case}) for data, case in [*cases, *wrapped]
+    ]
+    return [case for case in [*with_options, *((data, {}) for data in samples())] if len(case[0]) < 3000]
+
+
+def _units(data):
+    return re.findall(rb"(?s).+?(?:[}\]]\s*\n|\Z)", data) or [b""]
+
+
+def _in_envelope(streams, rng):
+    def line(key, number, unit):
+        fields = {"rid": key, "chunk": unit.decode("latin-1"), "ts": 1.8e9 + number, "status": 200}
+        odd = {
+            "status": rng.choice((302, 429, None, 7)),
+            "error": "no",
+            "user": number,
+            "chunk": rng.choice(("", None, "ok")),
+            "rid": None,
+        }
+        return fields | dict(rng.sample(sorted(odd.items()), rng.choice((0, 0, 0, 1, 2))))
+
+    def recorded(key, units):
+        fields = [
+            {"meta": {"k": key}},
+            {"status": rng.choice((200, 200, 429))},
+            *({"body": unit.decode("latin-1")} for unit in units),
+        ]
+        fields.append({"end": True} | rng.choice(({}, {"cause": "cancelled"}, {"cause": "failed", "exception": "E"})))
+        return [{"streamfold": 1, "id": key, "n": n, "time": 1.8e9 + n} | each for n, each in enumerate(fields)]
+
+    is_recorded, logs = rng.random() < 0.4, []
+    for key, units in zip("abcd", map(_units, streams), strict=False):
+        lines = recorded(key, units) if is_recorded else [line(key, *each) for each in enumerate(units)]
+        logs.append(b"".join(json.dumps(each, separators=(",", ":")).encode() + b"\n" for each in lines))
+    envelope = {"body": "chunk", "key": "rid", "time": "ts", "status": "status", "error": "error", "keep": ["user"]}
+    return logs, {} if is_recorded else {"envelope": envelope | rng.choice(({}, {}, {"key": None}))}
+
+
+def varied(rng, pool):
+    """A short input and its options, from some of `short_cases`: cut, spliced, wrapped, interleaved and damaged."""
+    first = rng.randrange(len(pool))
+    data, options = pool[first]
+    others = [
+        rng.choice((data, pool[first - rng.randrange(4)][0], rng.choice(pool)[0]))
+        for _ in range(rng.choice((0, 0, 1, 2)))
+    ]
+    streams = [data, *others]
+    for _ in range(rng.choice((0, 1, 2))):
+        index = rng.randrange(len(streams))
+        own, other = _units(streams[index]), _units(rng.choice([*streams, rng.choice(pool)[0]]))
+        start, at = rng.randrange(len(own) + 1), rng.randrange(len(other))
+        own[start : start + rng.choice((0, 1, 99))] = other[at : at + rng.choice((0, 1, 99))]
+        streams[index] = b"".join(own)
+    if "envelope" not in options and rng.random() < 0.15:
+        streams, options = _in_envelope(streams, rng)
+    data = _interleaved(streams, rng) if rng.random() < 0.3 else b"".join(streams)
+    for _ in range(rng.choice((0, 1, 1, 2, 3))):
+        data = damaged(data, rng)
+    limits = {"limits": {"max_response_bytes": rng.randrange(50, 900)}} if rng.random() < 0.03 else {}
+    return data[:5000], options | limits

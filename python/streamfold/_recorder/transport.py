@@ -100,7 +100,7 @@ def _recorded(response: Any, writer: ReplyWriter) -> Any:
         else:
             codings = (name.strip().lower() for name in response.headers.get("content-encoding", "").split(","))
             writer.decompressors = [Decompressor(name) for name in codings if name in _CODINGS][::-1]
-            response.stream = _stream_class(type(response))(response.stream, writer)
+            response.stream = _stream_class(response.__class__)(response.stream, writer)
     return response
 
 

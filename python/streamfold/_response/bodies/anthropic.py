@@ -89,13 +89,27 @@ def messages(answer: Answer) -> list[Json]:
             is_sent, waiting[name] = waiting[name] > 0, waiting[name] - 1
         elif kind.endswith("tool_use"):
             is_sent = name in answered or (is_whole and at >= fallback)
-        elif kind == "thinking":
-            is_sent = is_whole or bool(block["signature"])
         else:
-            # The API refuses a text block that is empty, or only white space.
-            is_sent = kind != "text" or bool(block["text"].strip())
+            is_sent = kind != "thinking" or is_whole or bool(block["signature"])
         content += [block] * is_sent
-    return [{"role": "assistant", "content": content}] if content else []
+    return [{"role": "assistant", "content": content}] if (content := _without_blank_texts(content)) else []
+
+
+def _without_blank_texts(blocks: list[Json]) -> list[Json]:
+    """The API refuses a text block that is only white space, so that goes to the next text, or else to the last."""
+    kept, texts, spaces = list[Json](), list[Json](), ""
+    for block in blocks:
+        if block.get("type") != "text":
+            kept.append(block)
+        elif block["text"].strip():
+            texts.append(block | {"text": spaces + block["text"]})
+            kept.append(texts[-1])
+            spaces = ""
+        else:
+            spaces += block["text"]
+    for last in texts[-1:]:
+        last["text"] += spaces
+    return kept
 
 
 def results(turn: list[Json], pairs: list[tuple[ToolCall, Any]]) -> list[Json]:

@@ -108,6 +108,9 @@ class Calls:
     def _with_key(self, key: int | None) -> int | None:
         return self.current if key is None else self._by_key.get(key)
 
+    def is_open(self, block: int | None) -> bool:
+        return block in self._by_key and not self.list[self._by_key[block]].is_closed
+
     def _select(self, number: int, key: int | None) -> None:
         if (self.current, self._current_key) != (number, key):
             if key is not None:

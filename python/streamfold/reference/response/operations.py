@@ -124,6 +124,9 @@ class Answer:
     def _run(self, op: tuple[Any, ...], choice: Choice, reading: Reading, at: Position) -> bool:
         """Tells whether the operation added to the answer."""
         match op:
+            # White space in a call's block, as some servers send between two calls, begins no text.
+            case "add", channel, piece if choice.calls.is_open(reading.within) and _stays_blank(choice, channel, piece):
+                pass
             case "add", channel, piece:
                 choice.texts[channel].add(piece)
                 return bool(piece)
@@ -174,3 +177,7 @@ class Answer:
             case "keep_in_place", tag, value:
                 choice.keep_in_place(tag, value)
         return False
+
+
+def _stays_blank(choice: Choice, channel: str, piece: str) -> bool:
+    return not (choice.texts[channel].data or piece.strip(" \t\r\n"))
