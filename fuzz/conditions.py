@@ -66,7 +66,10 @@ class Probing(ast.NodeTransformer):
         return node
 
     def visit_BoolOp(self, node):
-        node.values = [self.probed(value, isinstance(node.op, ast.And)) for value in node.values]
+        # A constant at the end, as in `id or ""`, is a default and no condition.
+        is_and, is_default = isinstance(node.op, ast.And), ast.unparse(node.values[-1]) in ("''", "0", "None", "{}")
+        conditions = node.values[: -1 if is_default else None]
+        node.values[: len(conditions)] = [self.probed(value, is_and) for value in conditions]
         return node
 
     def visit_AugAssign(self, node):

@@ -96,6 +96,7 @@ SHOWN_BY_A_TEST = {
     "file_cut_short": "records/test_records.py::test_a_cut_compressed_file_gives_what_it_holds",
     "second_response": "response/test_responses.py::test_a_second_response_points_to_iter_responses",
     "timeout": "io/test_http.py::test_timeout_on_endless_keep_alives",
+    "cancelled": "api/test_transport.py::test_a_caller_who_leaves_is_no_failure",
     "interrupted": "io/test_http.py::test_a_dropped_connection",
 }
 """The kinds that need an option, a connection, a table, one certain reader or a file that is no plain text."""

@@ -61,6 +61,9 @@ class Parts(NamedTuple):
     """It counts the lines of a key. Line 0 is written as the request is sent."""
     end: FieldPath | None = None
     """A key's last line has it."""
+    cause: FieldPath | None = None
+    """Why that came before the reply's own end: `cancelled` or `failed`."""
+    exception: FieldPath | None = None
     meta: FieldPath | None = None
     """An object that is kept whole."""
 
@@ -104,6 +107,8 @@ _KNOWN = {
         status="status",
         number="n",
         end="end",
+        cause="cause",
+        exception="exception",
         meta="meta",
     ),
     "Vertex AI's batch output for Claude": _wrapping(

@@ -94,6 +94,7 @@ _ERRORS: dict[type[StreamfoldError], dict[str, str]] = {
     StreamTimeoutError: {"timeout": "The response took longer than {} seconds. Raise timeout, or check the server."},
     TruncatedError: {
         "interrupted": "Reading failed before the end ({}). Try the request again.",
+        "cancelled": "Its caller left before the end, so the answer is cut off. Nothing shows that the server failed.",
         "file_cut_short": "The {} data ends too soon. Get the whole file, or wait until it has been written.",
         "file_changed": "The file has been {} since it was found. Make the table again.",
         "torn_document": "The input stops inside a record or a list, and {} bytes are lost. Get the whole file.",

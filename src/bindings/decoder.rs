@@ -19,6 +19,13 @@ pub type Item<'py> = Result<Option<Bound<'py, PyAny>>, Box<PyErr>>;
 /// `list(reader)`, runs no bytecode, and would not notice Ctrl-C.
 const WINDOW_BYTES: usize = 1 << 20;
 
+/// After a line if one ends soon, since a record that is cut is read far more slowly.
+#[inline(always)]
+fn window_end(chunk: &[u8], start: usize) -> usize {
+    let line_end = chunk.get(start + WINDOW_BYTES..).and_then(|rest| memchr::memchr(b'\n', head(rest, WINDOW_BYTES)));
+    start + WINDOW_BYTES + line_end.map_or(0, |at| at + 1)
+}
+
 pub enum Machine {
     Records(Box<Records>),
     Response(Box<ResponseMachine>),
@@ -77,7 +84,8 @@ impl Decoder {
                 {
                     chunk = PyBytes::new(py, &[&old.as_bytes()[self.read..], chunk.as_bytes()].concat());
                 }
-                (self.chunk, self.read, self.window_end) = (Some(chunk.unbind()), 0, WINDOW_BYTES);
+                (self.window_end, self.read) = (window_end(chunk.as_bytes(), 0), 0);
+                self.chunk = Some(chunk.unbind());
             }
             Err(other) => {
                 let other = other.into_inner();
@@ -119,7 +127,7 @@ impl Decoder {
                 continue;
             }
             if has_more {
-                self.window_end += WINDOW_BYTES;
+                self.window_end = window_end(chunk, self.window_end);
                 py.check_signals()?;
                 continue;
             }

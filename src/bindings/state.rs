@@ -171,7 +171,7 @@ impl State {
 
     #[getter]
     fn started_at(&self) -> Option<i64> {
-        self.fold().started
+        self.fold().started_at()
     }
 
     #[getter]

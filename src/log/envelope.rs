@@ -20,6 +20,8 @@ pub enum EnvelopeField {
     FirstTokenTime,
     Number,
     End,
+    Cause,
+    Exception,
     Meta,
 }
 

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use super::envelope::{EnvelopeField as Field, Line, Unit};
+use super::envelope::{EnvelopeField as Field, Line, Unit, as_text};
 use super::state::Log;
 use crate::formats::{self, Reading, describe_error};
 use crate::framing::{Carry, Position};
 use crate::json::{Cache, Parsed, same, text};
 use crate::records::{Action, Carrier, Following, Noise, NoiseReader, Record, RecordFinder, Run, Sink};
-use crate::response::{Fold, Label, PendingNoise};
+use crate::response::{Clock, Fold, Label, PendingNoise, seconds_between};
 use crate::time::time_in;
 
 const MAX_LINES_AFTER_DAMAGE: u64 = 64;
@@ -34,7 +34,7 @@ pub struct KeyLog {
     pub doubt: Option<(&'static str, Position)>,
     loss: Option<(&'static str, Position)>,
     next_number: u64,
-    requested: Option<i64>,
+    clock: Option<Box<Clock>>,
     text: Option<Box<(RecordFinder, Carry)>>,
 }
 
@@ -56,7 +56,16 @@ impl KeyLog {
         let (at, time, unit, number) = (line.at, line.time(), line.envelope.unit, line.integer(Field::Number));
         if let Some(number) = number {
             // Line 0 is written as the request is sent. It has no body, so it may be missing.
-            self.requested = if number == 0 { time_in(time) } else { self.requested };
+            let now = time_in(time);
+            let new = || Box::new(Clock { sent: now, has_first_line: number == 0, ..Clock::default() });
+            let clock = self.clock.get_or_insert_with(new);
+            clock.latest = now;
+            let exception = || line.get(Field::Exception).map(as_text).filter(|name| !name.is_empty());
+            match line.get(Field::Cause).map(as_text).as_deref() {
+                Some("cancelled") => clock.problem = Some(("cancelled", String::new())),
+                Some("failed") => clock.problem = Some(("interrupted", exception().unwrap_or("no answer came".into()))),
+                _ => {}
+            }
             if std::mem::replace(&mut self.next_number, number + 1) != number && (self.size > 0 || number > 1) {
                 self.loss.get_or_insert((if self.size > 0 { "lost_bytes" } else { "missing_start" }, at));
             }
@@ -122,8 +131,8 @@ impl KeyLog {
         if self.doubt.is_some() {
             self.loss = self.loss.or(self.doubt.take().filter(|_| !(record.opens() || record.is_blank_opening())));
         }
-        if self.requested.is_some() && record.has_content() {
-            self.first_token_seconds = seconds_between(self.requested.take(), time_in(time));
+        if let Some(clock) = self.clock.as_mut().filter(|_| record.has_content()) {
+            (clock.first_token, clock.last_token) = (clock.first_token.or(clock.latest), clock.latest);
         }
         self.log.record(record);
         let Log { open, ready, unassigned, .. } = &self.log;
@@ -162,7 +171,7 @@ impl KeyLog {
 
     /// Its text must have been read to the end.
     pub fn close(&mut self, is_owed: bool) {
-        self.log.close(is_owed || self.loss.is_some() || self.requested.is_some());
+        self.log.close(is_owed || self.loss.is_some() || self.clock.is_some());
         self.stamp(b"", self.latest);
     }
 
@@ -179,8 +188,9 @@ impl KeyLog {
         let members: Vec<_> =
             names.filter_map(|(index, name)| Some([&name[..], field(index + 1)?].join(&b':'))).collect();
         let kept = || (!members.is_empty()).then(|| [b"{", &*members.join(&b','), b"}"].concat());
-        fold.meta = field(0).cloned().or_else(kept).map(|meta| super::envelope::as_text(&meta));
+        fold.meta = field(0).cloned().or_else(kept).map(|meta| as_text(&meta));
         (fold.key, fold.first_token_seconds) = (self.key.clone(), fold.format.and(self.first_token_seconds.take()));
+        fold.clock = self.clock.clone();
         // Numbered lines are all one reply's.
         self.loss.into_iter().for_each(|(kind, at)| fold.flag(kind, at));
         self.loss.take_if(|_| self.next_number == 0);
@@ -192,10 +202,6 @@ impl KeyLog {
         self.latest.offset += 1;
         Position { offset: self.latest.offset - 1, ..self.latest }
     }
-}
-
-fn seconds_between(start: Option<i64>, end: Option<i64>) -> Option<f64> {
-    Some((end? - start?).max(0) as f64 / 1e6)
 }
 
 /// Takes what is found in the text of a body, and places it in the line that holds that, whose time it has.

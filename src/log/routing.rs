@@ -194,7 +194,7 @@ impl Log {
         let before = self.unassigned.take_if(|held| stands_alone(held) && !claims(held, record, has_window));
         self.emit(before);
         let mut fold = self.unassigned.take().unwrap_or_else(Fold::recycled);
-        (self.is_done_owed, fold.opening.follows_loss) = (false, self.is_after_loss || self.lost.contains_key(&key));
+        (self.is_done_owed, fold.opening.follows_loss) = (false, self.is_after_loss || self.lost(&key).is_some());
         // A cut lies only before a response whose verdict cannot depend on what came before it.
         let is_plain = matches!(record.carrier, Carrier::Bare | Carrier::Event) && !record.is_afterthought();
         let is_sure =
@@ -212,7 +212,7 @@ impl Log {
         let mut buffer = has_window.then(|| self.spare_buffer.take().unwrap_or_default());
         buffer.iter_mut().for_each(|buffer| buffer.clear());
         self.looked_for.iter_mut().for_each(|looked_for| looked_for.note_opening(&key, record));
-        self.open.remove_entry(&key).map(|displaced| self.retire(displaced));
+        (!self.open.is_empty()).then(|| self.open.remove_entry(&key).map(|displaced| self.retire(displaced)));
         self.retire_oldest((self.open.len() + 1).saturating_sub(MAX_OPEN));
         fold.opening.is_doubted = is_doubted;
         self.open.insert(key, Open { fold, buffer, ends_seen: 0, maybe_concurrent, is_superseded: false });

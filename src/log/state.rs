@@ -117,9 +117,8 @@ impl Log {
         if let Some((served, at)) = fold.window().zip(fold.latest).filter(|_| buffer.is_some() && fold.has_ended) {
             self.looked_for.iter_mut().for_each(|looked_for| looked_for.note_window(served.start));
             // The chunks that were taken for a cut-off response's may have been this one's.
-            let overlaps = |(times, _): &(Range<i64>, u64)| times.start.max(served.start) < times.end.min(served.end);
-            let is_mixed =
-                self.lost.get(&key).is_some_and(overlaps) && !fold.is_unstreamed() || fold.has_too_many_chunks();
+            let overlaps = |times: &Range<i64>| times.start.max(served.start) < times.end.min(served.end);
+            let is_mixed = self.lost(&key).is_some_and(overlaps) && !fold.is_unstreamed() || fold.has_too_many_chunks();
             is_mixed.then(|| fold.flag("mixed_responses", at));
             let pieces = lost.iter().chain(is_mixed.then_some(&fold));
             let stamps = pieces.flat_map(|piece| [piece.started, piece.last_time()]).flatten();
@@ -131,6 +130,10 @@ impl Log {
         self.emit(lost.into_iter().chain([fold]));
         (self.spare_key, self.spare_buffer) = (key, buffer.or(self.spare_buffer.take()));
         first
+    }
+
+    pub fn lost(&self, key: &ResponseKey) -> Option<&Range<i64>> {
+        if self.lost.is_empty() { None } else { self.lost.get(key).map(|(times, _)| times) }
     }
 
     fn lose(&mut self, key: &ResponseKey, times: Range<i64>) {

@@ -13,11 +13,8 @@ impl<'a> Record<'a> {
     /// The string at `node`; empty if there is none.
     #[inline(always)]
     pub fn string(&self, node: Option<NodeId>) -> Cow<'a, [u8]> {
-        node.map_or(
-            Cow::Borrowed(b""),
-            #[inline(always)]
-            |id| self.json.string(id),
-        )
+        let Some(id) = node else { return Cow::Borrowed(b"") };
+        self.json.string(id)
     }
 
     /// The id or the model that tells the responses of its format apart.
@@ -115,7 +112,7 @@ impl Fold {
         }
         if reading.shows_start && reading.ending == Ending::Never {
             let is_other = !(id().is_empty() || same(&id(), &self.id) || self.is_empty());
-            return is_other || self.format_is(|format| format.needs_opening) && self.is_finished();
+            return is_other || self.is_finished();
         }
         let is_own = |index| self.choices.binary_search_by_key(&index, |choice| choice.index).is_ok();
         let has_own_choice = || reading.ops.iter().any(|op| matches!(*op, Op::Choice(index) if is_own(index)));

@@ -19,6 +19,22 @@ pub const USUAL_BYTES: usize = 512;
 
 pub type Deltas<'a> = Option<&'a mut VecDeque<Delta>>;
 
+/// What a recorder's lines say: when each thing came, and why they end.
+#[derive(Clone, Default)]
+pub struct Clock {
+    pub sent: Option<i64>,
+    /// Only then is `sent` the time of the request.
+    pub has_first_line: bool,
+    pub first_token: Option<i64>,
+    pub last_token: Option<i64>,
+    pub latest: Option<i64>,
+    pub problem: Option<(&'static str, String)>,
+}
+
+pub fn seconds_between(start: Option<i64>, end: Option<i64>) -> Option<f64> {
+    Some((end? - start?).max(0) as f64 / 1e6)
+}
+
 /// What an envelope or a prefix says of a response, at its first line.
 #[derive(Clone, Default)]
 pub struct Label {
@@ -39,6 +55,7 @@ pub struct Fold {
     pub key: Option<String>,
     pub meta: Option<String>,
     pub first_token_seconds: Option<f64>,
+    pub clock: Option<Box<Clock>>,
 
     pub choices: Vec<Choice>,
     pub figures: Figures,
@@ -271,6 +288,10 @@ impl Fold {
             Ending::IfAlone => is_alone(),
             Ending::IfAloneAndFinished => is_alone() && self.is_finished(),
         };
+        if self.has_ended && self.has_request_window() {
+            // The verdict asks for it several times.
+            self.last_time = record.time().map_or(Time::Unknown, Time::Known);
+        }
         self.is_restated |= reading.shows_start && reading.ending != Ending::Never;
         if effect.has_count || effect.has_added {
             self.has_final_counts = effect.has_count && (!effect.has_added || !had_count && self.record_count > 1);

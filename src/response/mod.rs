@@ -19,7 +19,7 @@ mod verdict;
 
 pub use call::Call;
 pub use choice::{Choice, Delta, DeltaKind};
-pub use fold::{Fold, Label};
+pub use fold::{Clock, Fold, Label, seconds_between};
 pub use ollama::ReplayBuffer;
 pub use one::{OneResponse, ResponseReader, Snapshot, Stop};
 pub use problems::{PendingNoise, Problem, Problems, Status};

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use super::fold::{Clock, seconds_between};
+use super::problems::Problem;
 use super::start::Start;
 use super::{Choice, Fold, Status};
 use crate::formats::{Channel, Dialect, EndsBy, Figure, Format, Meaning};
@@ -54,14 +56,33 @@ impl Fold {
 
     /// By its place in Python's `Timings`.
     pub fn timing(&self, index: usize) -> Option<f64> {
-        let reported = [Figure::GenerationSeconds, Figure::PromptSeconds, Figure::LoadSeconds, Figure::TotalSeconds];
+        let (figures, clock) = (&self.figures, self.clock.as_deref());
+        // A recorder's times stand in for those that the server does not give.
+        let since_sent = |end: fn(&Clock) -> Option<i64>| {
+            clock.filter(|clock| clock.has_first_line).and_then(|clock| seconds_between(clock.sent, end(clock)))
+        };
+        let generation = || seconds_between(clock?.first_token, clock?.last_token).filter(|&seconds| seconds > 0.0);
         match index {
-            0 => self.figures.tokens_per_second(),
-            1 => self.figures.prompt_tokens_per_second(),
-            2..=5 => self.figures.get(reported[index - 2]),
+            0 if figures.get(Figure::GenerationSeconds).is_some() => figures.tokens_per_second(),
+            0 => {
+                // Reasoning that is not shown took its time before the first token.
+                let is_shown = self.choices.iter().any(|choice| choice.has(Channel::Thinking));
+                let tokens = if is_shown { figures.completion_tokens() } else { figures.answer_tokens() };
+                Some(tokens.filter(|&tokens| tokens > 0.0)? / generation()?)
+            }
+            1 => figures.prompt_tokens_per_second(),
+            2 => figures.get(Figure::GenerationSeconds).or_else(generation),
+            3 => figures.get(Figure::PromptSeconds),
+            4 => figures.get(Figure::LoadSeconds),
+            5 => figures.get(Figure::TotalSeconds).or_else(|| since_sent(|clock| clock.latest)),
             6 => self.span_seconds(),
-            _ => self.first_token_seconds,
+            _ => since_sent(|clock| clock.first_token).or(self.first_token_seconds),
         }
+    }
+
+    /// The recorder's clock outranks the server's, and that an envelope's.
+    pub fn started_at(&self) -> Option<i64> {
+        self.clock.as_ref().and_then(|clock| clock.sent).or(self.started).or_else(|| self.label.as_ref()?.time)
     }
 
     /// Renumbers its lines, once it is known how many came before its part of the log.
@@ -96,8 +117,10 @@ impl Fold {
             Some(format) if self.has_whole_end(format) => self.judge_ended(format, at),
             Some(_) => self.problems.flag(Status::Truncated, self.silent_stop().unwrap_or("no_end"), "", at),
         }
-        if let Some(label) = &self.label {
-            (self.http_status, self.started) = (self.http_status.or(label.status), self.started.or(label.time));
+        self.http_status = self.http_status.or(self.label.as_ref().and_then(|label| label.status));
+        let cause = self.clock.as_ref().and_then(|clock| clock.problem.clone());
+        if let Some((kind, detail)) = cause.filter(|_| self.status() == Status::Truncated) {
+            self.problems.list.insert(0, Problem { kind: kind.into(), detail, at });
         }
         self
     }

@@ -132,6 +132,19 @@ def _in_envelope(streams, rng):
     return logs, {} if is_recorded else {"envelope": envelope | rng.choice(({}, {}, {"key": None}))}
 
 
+def _with_other_figure(data, rng):
+    """A count, a duration or a part of a time is changed, at one place or from there on."""
+    if not (found := list(re.finditer(rb'(?<=[": .])\d+(?=[,}:.Z])', data))):
+        return data
+    old = rng.choice(found)
+    number = int(old[0][:18])
+    new = b"%0*d" % (
+        len(old[0]) if old[0][0] == 48 else 1,
+        abs(rng.choice((0, number + 1, number - 1, number + 40, number * 3, number // 2, number + 700))),
+    )
+    return data[: old.start()] + data[old.start() :].replace(old[0], new, rng.choice((1, 1, 99)))
+
+
 def varied(rng, pool):
     """A short input and its options, from some of `short_cases`: cut, spliced, wrapped, interleaved and damaged."""
     first = rng.randrange(len(pool))
@@ -151,6 +164,6 @@ def varied(rng, pool):
         streams, options = _in_envelope(streams, rng)
     data = _interleaved(streams, rng) if rng.random() < 0.3 else b"".join(streams)
     for _ in range(rng.choice((0, 1, 1, 2, 3))):
-        data = damaged(data, rng)
+        data = (damaged if rng.random() < 0.6 else _with_other_figure)(data, rng)
     limits = {"limits": {"max_response_bytes": rng.randrange(50, 900)}} if rng.random() < 0.03 else {}
     return data[:5000], options | limits

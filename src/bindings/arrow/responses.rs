@@ -98,7 +98,7 @@ impl Table {
             "model" => strings(rows.map(|fold| name(&fold.model))),
             "http_status" => integers(rows.map(|fold| fold.http_status)),
             "started_at" => {
-                Arc::new(TimestampMicrosecondArray::from_iter(rows.map(|fold| fold.started)).with_timezone("UTC"))
+                Arc::new(TimestampMicrosecondArray::from_iter(rows.map(|fold| fold.started_at())).with_timezone("UTC"))
             }
             "record_count" => integers(rows.map(|fold| Some(fold.record_count as i64))),
             "line" => integers(rows.map(|fold| Some(fold.position()?.line as i64))),

@@ -9,7 +9,7 @@ use crate::json::tape::{Fills, Json, NO_FILLS, Parsed};
 
 /// So few layouts are all tried. With more than half as many, a part with another structure becomes a hole.
 const FEW_LAYOUTS: usize = 24;
-const DETOURS: usize = 1 << 14;
+const DETOURS_A_LAYOUT: usize = 128;
 const MAX_DETOURS_TAKEN: usize = 12;
 const MISS_COST: i32 = 3;
 const MAX_REST: u32 = 8192;
@@ -42,7 +42,7 @@ pub struct Cache<P> {
     entries: Vec<Entry<P>>,
     /// One for each entry.
     outlines: Vec<u64>,
-    /// Entries, counted from 1. It is empty while there are few.
+    /// Entries, counted from 1.
     detours: Vec<u16>,
     /// The detour that the latest search lacked.
     dead_end: usize,
@@ -152,26 +152,38 @@ impl<P: Plan> Cache<P> {
 
     #[inline(never)]
     fn search_layouts(&mut self, bytes: &[u8], mismatch: Mismatch) -> Option<usize> {
-        let [likely, second] = self.entries[self.latest].successors;
-        let (index, len) = if self.detours.is_empty() {
-            let others = (0..self.entries.len()).filter(|&index| index != second);
-            let mut untried = std::iter::once(second).chain(others).filter(|&index| index != likely);
-            untried.find_map(|index| Some((index, self.entries[index].layout.matches(bytes, &mut self.fills).ok()?)))?
-        } else {
-            self.take_detours(bytes, likely, mismatch)?
-        };
+        let likely = self.entries[self.latest].successors[0];
+        let (index, len) = self.take_detours(bytes, likely, mismatch).or_else(|| {
+            let mut few = self.entries.iter().enumerate().take_while(|_| self.entries.len() <= FEW_LAYOUTS);
+            let found =
+                few.find_map(|(index, entry)| Some((index, entry.layout.matches(bytes, &mut self.fills).ok()?)))?;
+            self.detours[self.dead_end] = found.0 as u16 + 1;
+            Some(found)
+        })?;
         self.follow_with(index);
         Some(len)
     }
 
     fn take_detours(&mut self, bytes: &[u8], mut index: usize, mut mismatch: Mismatch) -> Option<(usize, usize)> {
-        for _ in 0..MAX_DETOURS_TAKEN {
+        let mut first_detour = None;
+        for step in 0..MAX_DETOURS_TAKEN {
             let difference = u64::from(self.entries[index].layout.difference(bytes, mismatch));
-            self.dead_end =
-                ((difference << 16 | index as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 40) as usize % DETOURS;
-            index = usize::from(self.detours[self.dead_end]).checked_sub(1)?;
+            self.dead_end = ((difference << 16 | index as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 40) as usize
+                & (self.detours.len() - 1);
+            index = match usize::from(self.detours[self.dead_end]).checked_sub(1) {
+                Some(next) => next,
+                // Each layout that was guessed would need detours of its own. Those of the first one serve them all.
+                None if step == 0 && index != 0 => {
+                    first_detour = Some(self.dead_end);
+                    0
+                }
+                None => return None,
+            };
             match self.entries[index].layout.matches(bytes, &mut self.fills) {
-                Ok(len) => return Some((index, len)),
+                Ok(len) => {
+                    first_detour.into_iter().for_each(|slot| self.detours[slot] = index as u16 + 1);
+                    return Some((index, len));
+                }
                 Err(next) => mismatch = next,
             }
         }
@@ -204,10 +216,9 @@ impl<P: Plan> Cache<P> {
             let index = known.remember(&json, &self.plan, &self.pins, &mut self.fills);
             self.entries[index].last_used = self.clock;
             self.follow_with(index);
-            if self.entries.len() > FEW_LAYOUTS {
-                self.detours.resize(DETOURS, 0);
-                self.detours[self.dead_end] = index as u16 + 1;
-            }
+            self.detours.resize(self.entries.len().next_power_of_two() * DETOURS_A_LAYOUT, 0);
+            let slot = self.dead_end & (self.detours.len() - 1);
+            self.detours[slot] = index as u16 + 1;
         }
         self.count_miss();
         Some(extent)

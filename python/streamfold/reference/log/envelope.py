@@ -25,6 +25,7 @@ class Line:
         self.body, self.error, self.outcome = find(parts.body), find(parts.error), find(parts.outcome)
         self.has_body = self.body not in (None, "", [], {})
         self.key, self.meta, self.is_last = key_text(find(parts.key)), find(parts.meta), find(parts.end) is not None
+        self.cause, self.exception = find(parts.cause), key_text(find(parts.exception))
         self.number, status = _integer(find(parts.number)), _integer(find(parts.status))
         self.status = status if status and 100 <= status < 600 else None
         self.time = _text(find(parts.time)) or prefix

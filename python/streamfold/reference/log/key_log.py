@@ -1,6 +1,7 @@
 """The lines of one key: their bodies go to a log of their own, and the rest onto the responses in it."""
 
 from collections.abc import Iterator
+from copy import copy
 from typing import Any
 
 from streamfold._engine.decoder import Limits
@@ -13,7 +14,7 @@ from streamfold.reference.log.envelope import Line
 from streamfold.reference.log.routing import Router
 from streamfold.reference.records.finder import RecordFinder
 from streamfold.reference.records.items import Record
-from streamfold.reference.response.fold import Fold, Label
+from streamfold.reference.response.fold import Clock, Fold, Label, seconds_between
 from streamfold.reference.response.opening import is_blank_opening, opens
 from streamfold.reference.response.problems import PendingNoise
 from streamfold.reference.text import as_json, bytes_of
@@ -35,8 +36,7 @@ class KeyLog:
         """Something was lost. Unless the next record opens a response, it was the start of one."""
         self._loss: tuple[str, Position] | None = None
         self._next_number = 0
-        self._requested: int | None = None
-        """When the request was sent, until its first token has come."""
+        self._clock: Clock | None = None
         self._kept_names: list[str] = []
         self._text = Input()
         self._finder = RecordFinder(self._text, limits[0], self, noise_reader)
@@ -51,7 +51,11 @@ class KeyLog:
     def take_line(self, line: Line, at: Position, status: int | None) -> None:
         if line.number is not None:
             # Line 0 is written as the request is sent. It has no body, so it may be missing.
-            self._requested = time_in(line.time) if line.number == 0 else self._requested
+            self._clock = clock = self._clock or Clock(time_in(line.time), line.number == 0)
+            clock.latest = time_in(line.time)
+            if line.cause in ("cancelled", "failed"):
+                failure = "interrupted", line.exception or "no answer came"
+                clock.problem = ("cancelled", "") if line.cause == "cancelled" else failure
             if line.number != self._next_number and (self.size or line.number > 1):
                 self._loss = self._loss or ("lost_bytes" if self.size else "missing_start", at)
             self._next_number = line.number + 1
@@ -60,7 +64,7 @@ class KeyLog:
         before, self._kept_names = self.label, [name for name, _ in line.wrapping.keep]
         old = Label() if before.key is None else before
         meta = (old.meta or {}) | line.kept | ({None: line.meta} if isinstance(line.meta, dict) else {})
-        seconds = _seconds_between(time_in(line.time), time_in(line.first_token_time))
+        seconds = seconds_between(time_in(line.time), time_in(line.first_token_time))
         self.label = Label(
             old.key, None, status or old.status, meta, old.first_token_seconds if seconds is None else seconds
         )
@@ -92,11 +96,10 @@ class KeyLog:
             self.take_record(Record(as_json({"error": error}), reading, "bare", self.latest))
 
     def take_record(self, record: Record) -> None:
-        if self.doubt and not (opens(record) or is_blank_opening(record)):
+        if not (opens(record) or is_blank_opening(record)):
             self._loss = self._loss or self.doubt
-        if self._requested and record.reading.has_content():
-            seconds, self._requested = _seconds_between(self._requested, time_in(self.time)), None
-            self.label = self.label._replace(first_token_seconds=seconds)
+        if (clock := self._clock) and record.reading.has_content():
+            clock.first_token, clock.last_token = clock.first_token or clock.latest, clock.latest
         self.doubt = None
         self.log.record(record)
         self._stamp(record.at)
@@ -123,7 +126,7 @@ class KeyLog:
 
     def close(self, is_owed: bool) -> None:
         self.end_text()
-        self.log.close(is_owed or bool(self._loss or self._requested))
+        self.log.close(is_owed or bool(self._loss or self._clock))
         self._stamp(self.latest)
 
     def take(self) -> Iterator[Fold]:
@@ -135,7 +138,9 @@ class KeyLog:
             status, fields = label.status or now.status, (now.meta or {}) | (label.meta or {})
             meta = fields.get(None, {name: fields[name] for name in self._kept_names if name in fields} or None)
             seconds = self.label.first_token_seconds if fold.format else None
-            fold.label = Label(now.key, label.time, status if status and status < 300 else None, meta, seconds)
+            fold.label = Label(
+                now.key, label.time, status if status and status < 300 else None, meta, seconds, copy(self._clock)
+            )
             self.label = self.label._replace(first_token_seconds=None)
             if self._loss:
                 fold.flag(*self._loss)
@@ -156,7 +161,3 @@ class KeyLog:
 
     def is_full(self) -> bool:
         return False
-
-
-def _seconds_between(start: int | None, end: int | None) -> float | None:
-    return max(end - start, 0) / 1e6 if start and end else None

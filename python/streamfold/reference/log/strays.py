@@ -50,10 +50,10 @@ def owner_of_done(log: Log) -> ResponseKey | None:
     """
     unended = ((key, entry) for key, entry in reversed(log.open.items()) if not entry.fold.has_ended)
     senders = ((key, entry) for key, entry in unended if entry.fold.ends_by == "done_marker" or entry.fold.has_failed)
-    key, entry = next(senders, (None, None))
-    if key is None or entry is None:
+    if not (latest := next(senders, None)):
         log.is_done_owed = False
         return None
+    key, entry = latest
     if log.is_active(entry) and (is_waiting(entry.fold) or not key.name):
         # Usage comes just before `[DONE]`, so a concurrent response that has it is further on.
         rivals = takewhile(lambda other: other[1].offset > entry.began, islice(senders, MAX_CANDIDATES))
@@ -62,7 +62,7 @@ def owner_of_done(log: Log) -> ResponseKey | None:
     if log.is_done_owed:
         log.is_done_owed = False
         return None
-    waiting = (key for key, other in chain([(key, entry)], senders) if is_waiting(other.fold))
+    waiting = (key for key, other in chain([latest], senders) if is_waiting(other.fold))
     return next(waiting, key if log.is_active(entry) else None)
 
 

@@ -46,7 +46,7 @@ def _begins_another(fold: Fold, record: Record, was_overtaken: bool) -> bool:
         return not (is_idle or (is_repeat and not (fold.has_failed or any(choice.reason for choice in choices))))
     if reading.shows_start and reading.ending == "never":
         is_other = reading.id not in (None, "", fold.id) and not fold.is_empty
-        return is_other or (fold.format is not None and fold.format.needs_opening and fold.is_finished)
+        return is_other or fold.is_finished
     if not any(op[0] == "choice" and op[1] in fold.choices for op in reading.ops):
         return False
     if fold.id:

@@ -31,7 +31,7 @@ class _Nesting:
                 self.in_string = not self.in_string
             elif character in "{}" and not self.in_string:
                 self.depth += 1 if character == "{" else -1
-                self.is_closed = character == "}" and self.depth <= 0
+                self.is_closed = self.depth <= 0
             self.read += 1
         return self.is_closed
 

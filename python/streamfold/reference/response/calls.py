@@ -28,7 +28,6 @@ class Calls:
     def __init__(self) -> None:
         self.list: list[Call] = []
         self.current: int | None = None
-        self._current_key: int | None = None
         self._left: int | None = None
         """The call that was current until the latest piece."""
         self._by_key: dict[int, int] = {}
@@ -112,11 +111,9 @@ class Calls:
         return block in self._by_key and not self.list[self._by_key[block]].is_closed
 
     def _select(self, number: int, key: int | None) -> None:
-        if (self.current, self._current_key) != (number, key):
-            if key is not None:
-                self._by_key[key] = number
-            self._left = None if self.current == number else self.current
-            self.current, self._current_key = number, key
+        if key is not None:
+            self._by_key[key] = number
+        self._left, self.current = None if self.current == number else self.current, number
 
     def _set_id(self, number: int, call_id: str) -> None:
         call, twin = self.list[number], self._by_id.get(call_id)
@@ -150,8 +147,7 @@ class Calls:
     def close(self, key: int | None) -> None:
         """Closes the call with this key, which becomes the current one, or else the current one."""
         if (number := self._with_key(key)) is not None:
-            if key is not None:
-                self._select(number, key)
+            self._select(number, key)
             self.list[number].close()
 
     def abandon(self) -> None:
@@ -198,7 +194,7 @@ class Calls:
     def judge(self, has_stopped: bool, was_cut_short: bool) -> None:
         """Drops the copies, and judges each call's arguments."""
         seen, copies = set(), []
-        for number, call in enumerate(self.list if any(call.twin is not None for call in self.list) else ()):
+        for number, call in enumerate(self.list):
             if call.is_offered:
                 essence = call.id, call.name, bytes(call.raw_arguments.data)
                 if (call.id and essence in seen) or (not has_stopped and self._may_be_copy(call)):

@@ -18,6 +18,23 @@ from streamfold.reference.response.operations import Answer, Effect
 from streamfold.reference.response.problems import PendingNoise, Status
 
 
+@dataclass
+class Clock:
+    """What a recorder's lines say: when each thing came, in microseconds since 1970, and why they end."""
+
+    sent: int | None
+    has_first_line: bool
+    """Only then is `sent` the time of the request."""
+    first_token: int | None = None
+    last_token: int | None = None
+    latest: int | None = None
+    problem: tuple[str, str] | None = None
+
+
+def seconds_between(start: int | None, end: int | None) -> float | None:
+    return max(end - start, 0) / 1e6 if start and end else None
+
+
 class Label(NamedTuple):
     """What an envelope or a prefix says of a response."""
 
@@ -27,6 +44,7 @@ class Label(NamedTuple):
     meta: dict[Any, Any] | None = None
     """The kept fields. Until the response ends, a whole `meta` stands under `None`."""
     first_token_seconds: float | None = None
+    clock: Clock | None = None
 
 
 @dataclass

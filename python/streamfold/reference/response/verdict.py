@@ -29,7 +29,7 @@ from streamfold.reference.framing import Position
 from streamfold.reference.records.items import IN_ARRAY
 from streamfold.reference.response.choice import Choice
 from streamfold.reference.response.continuity import loss_in
-from streamfold.reference.response.fold import Fold, Label
+from streamfold.reference.response.fold import Clock, Fold, Label, seconds_between
 from streamfold.reference.response.ollama import quirks, window
 from streamfold.reference.response.problems import Status
 from streamfold.reference.response.start import start_of
@@ -65,6 +65,8 @@ def conclude(fold: Fold, may_go_on: bool, here: Position) -> State:
         _judge_ended(fold, fold.format, at)
     else:
         problems.flag(Status.TRUNCATED, quirks.silent_stop(fold) or "no_end", "", at)
+    if (clock := fold.label and fold.label.clock) and clock.problem and problems.status == Status.TRUNCATED:
+        problems.list.insert(0, (*clock.problem, at))
     return _state(fold)
 
 
@@ -144,6 +146,22 @@ def _usage(fold: Fold) -> Usage:
     return Usage._make((*(None if count is None else int(count) for count in counts), figures.get("cost")))
 
 
+def _timings(fold: Fold, label: Label) -> Timings:
+    """A recorder's times stand in for those that the server does not give."""
+    figures, clock = fold.figures, label.clock or Clock(None, False)
+    sent, speed = clock.sent if clock.has_first_line else None, figures.tokens_per_second()
+    if not (generation := figures.get("generation_seconds")):
+        generation = seconds_between(clock.first_token, clock.last_token) or None
+        # Reasoning that is not shown took its time before the first token.
+        is_shown = any(choice.texts["thinking"].data for choice in fold.choices.values())
+        tokens = (figures.completion_tokens() or 0) if is_shown else figures.answer_tokens()
+        speed = tokens / generation if generation and tokens > 0 else None
+    total = figures.get("total_seconds") or seconds_between(sent, clock.latest)
+    wait = seconds_between(sent, clock.first_token) if label.clock else label.first_token_seconds
+    seconds = generation, figures.get("prompt_seconds"), figures.get("load_seconds"), total
+    return Timings(speed, figures.prompt_tokens_per_second(), *seconds, window.span_seconds(fold), wait)
+
+
 def _choice_state(fold: Fold, choice: Choice) -> ChoiceState:
     text, thinking, refusal = (str(choice.texts[channel]) for channel in ("text", "thinking", "refusal"))
     reason = _FINISH_REASONS.get(choice.meaning, "other") if choice.reason else None
@@ -154,10 +172,8 @@ def _choice_state(fold: Fold, choice: Choice) -> ChoiceState:
 
 
 def _state(fold: Fold) -> State:
-    figures, label, (line, offset) = fold.figures, fold.label or Label(), fold.position or (None, None)
+    label, (line, offset) = fold.label or Label(), fold.position or (None, None)
     choices = [_choice_state(fold, choice) for choice in fold.choices.values()]
-    speeds = figures.tokens_per_second(), figures.prompt_tokens_per_second()
-    seconds = map(figures.get, ("generation_seconds", "prompt_seconds", "load_seconds", "total_seconds"))
     return State(
         fold.format.name if fold.format else None,
         fold.problems.status.name.lower(),
@@ -165,13 +181,13 @@ def _state(fold: Fold) -> State:
         clean(fold.id) or None,
         clean(fold.model) or None,
         fold.http_status or label.status,
-        fold.started or label.time,
+        (label.clock and label.clock.sent) or fold.started or label.time,
         fold.record_count,
         line,
         offset,
         *(choices[0] if choices else _choice_state(fold, Choice(0)))[1:7],
         usage=_usage(fold),
-        timings=Timings._make((*speeds, *seconds, window.span_seconds(fold), label.first_token_seconds)),
+        timings=_timings(fold, label),
         problems=[(kind, detail, *at) for kind, detail, at in fold.problems.list],
         last_record=fold.last_record,
         choices=choices,
