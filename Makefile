@@ -7,7 +7,7 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 SOURCES := Cargo.toml Cargo.lock build.rs pyproject.toml $(shell find src python -not -path '*__pycache__*')
 PIP := $(VENV)/bin/python -m pip --quiet
 
-.PHONY: demo test test-live test-browser lint bench fuzz check-wheel
+.PHONY: demo test test-live test-windows test-browser lint bench fuzz check-wheel
 .PRECIOUS: $(VENV)/group-%
 
 demo: $(VENV)/installed
@@ -23,6 +23,9 @@ test: $(VENV)/installed $(VENV)/group-test
 test-live: $(VENV)/installed $(VENV)/group-live
 	tests/live/install
 	$(VENV)/bin/pytest -q -m live tests/live
+
+test-windows: $(VENV)/ready
+	tests/windows/run tests/io/test_sources.py tests/io/test_http.py tests/api/test_recorder.py tests/files tests/cli
 
 test-browser: $(VENV)/installed $(VENV)/group-browser
 	$(VENV)/bin/pytest -q -m browser tests/browser

@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import gzip
 import json
 import os
 import subprocess
@@ -135,7 +136,6 @@ def test_the_file_is_its_owners_alone(path):
     assert path.stat().st_mode & 0o777 == 0o600
 
 
-@unix
 def test_it_follows_a_rotation(sf, path):
     pyarrow = pytest.importorskip("pyarrow")
     with Recorder(path) as recorder:
@@ -148,7 +148,7 @@ def test_it_follows_a_rotation(sf, path):
     assert sorted((row["path"], row["status"]) for row in rows) == [(str(path), "complete"), (f"{path}.1", "complete")]
 
 
-@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a disk that is always full")
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a disk that is always full")
 def test_a_full_disk_raises_after_the_chunk_has_been_passed_on():
     seen = []
     with Recorder("/dev/full") as recorder, pytest.raises(OSError, match=os.strerror(errno.ENOSPC)):
@@ -182,7 +182,6 @@ with streamfold.Recorder(path) as recorder:
 """
 
 
-@unix
 def test_four_processes_of_which_one_is_killed(path):
     names, pipes = ["killed", "a", "b", "c"], {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     writers = [subprocess.Popen([sys.executable, "-c", WRITER, path, name], **pipes) for name in names]
@@ -198,3 +197,106 @@ def test_four_processes_of_which_one_is_killed(path):
     responses = read(streamfold, path.read_bytes())
     assert [response.text for response in responses if response.status == "complete"] == [TEXT] * 210
     assert [(r.meta["name"], r.status) for r in responses if r.status != "complete"] == [("killed", "truncated")]
+
+
+def ends(path):
+    lines = map(json.loads, path.read_bytes().splitlines())
+    return [(line.get("cause"), line.get("exception")) for line in lines if "end" in line]
+
+
+def test_a_recorder_for_each_thread(path):
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: record(path, *[in_pieces(OLLAMA, 300)] * 60), range(4)))
+    assert outcome(streamfold, path) == [("complete", TEXT)] * 240
+
+
+@pytest.mark.parametrize("is_made_again", [False, True])
+def test_a_rotation_that_compresses_loses_no_line(sf, path, is_made_again):
+    with Recorder(path) as recorder:
+        next(chunks := iter(recorder.start().tee(in_pieces(OLLAMA, 200))))
+        old = path.rename(f"{path}.1")
+        if is_made_again:
+            path.touch()
+        old.with_suffix(".1.gz").write_bytes(gzip.compress(old.read_bytes()))
+        old.unlink()
+        list(chunks)
+    joined = gzip.decompress(old.with_suffix(".1.gz").read_bytes()) + path.read_bytes()
+    assert [(each.status, each.text) for each in read(sf, joined)] == [("complete", TEXT)]
+
+
+def test_a_recording_says_why_it_ended(sf, path):
+    def broken():
+        yield START
+        raise ConnectionResetError("secret")
+
+    def slow():
+        yield START
+        time.sleep(0.02)
+        yield b": ping\n\n"
+
+    with Recorder(path) as recorder:
+        with sf.stream(recorder.start().tee(iter([START, REST]))) as stream:
+            next(stream)
+        sf.collect(recorder.start().tee(broken()), check=False)
+        sf.collect(recorder.start().tee(slow()), check=False, timeout=0.01)
+        recorder.start().close()
+        list(recorder.start().tee([START]))
+        sf.collect(recorder.start().tee(iter([START, DONE])), check=False)
+    causes = [("cancelled", None), ("failed", "ConnectionResetError"), ("failed", "TimeoutError"), ("failed", None)]
+    assert (ends(path)[:5], b"secret" in path.read_bytes()) == ([*causes, (None, None)], False)
+    # The last was closed at its `[DONE]`, so it is the server that cut it short.
+    assert [kinds(each)[0] for each in read(sf, path.read_bytes())] == [
+        "cancelled",
+        *["interrupted"] * 3,
+        "no_end",
+        "no_end",
+    ]
+
+
+def by_hand(*lines):
+    """Each is its seconds since the request, and its chunk or its fields."""
+    parts = ((at, part if isinstance(part, dict) else {"body": part.decode()}) for at, part in [(0, {}), *lines])
+    return b"".join(
+        json.dumps({"streamfold": 1, "id": "a", "n": n, "time": 1_800_000_000 + at} | fields).encode() + b"\n"
+        for n, (at, fields) in enumerate(parts)
+    )
+
+
+def usage(tokens, reasoning=0):
+    counts = {"completion_tokens": tokens, "completion_tokens_details": {"reasoning_tokens": reasoning}}
+    return b"data: %b\n\n" % json.dumps({"id": "a", "choices": [], "usage": counts}).encode()
+
+
+@pytest.mark.parametrize(
+    ("lines", "timings"),
+    [
+        ([(1, START), (5, REST), (6, usage(8) + DONE)], (1, 4, 2, 6)),
+        ([(1, START), (5, REST), (6, usage(108, 100) + DONE)], (1, 4, 2, 6)),
+        ([(1, START + REST), (2, usage(8) + DONE)], (1, None, None, 2)),
+        ([(30, {"end": True, "cause": "failed"})], (None, None, None, 30)),
+    ],
+    ids=["streamed", "hidden reasoning", "in one chunk", "no reply"],
+)
+def test_the_recorders_clock_gives_the_times(sf, lines, timings):
+    [response] = read(sf, by_hand(*lines))
+    found = response.timings
+    assert (
+        found.first_token_seconds,
+        found.generation_seconds,
+        found.tokens_per_second,
+        found.total_seconds,
+    ) == timings
+    assert response.started_at.timestamp() == 1_800_000_000
+
+
+def test_the_servers_own_times_stand(sf):
+    [response], own = read(sf, by_hand((100, OLLAMA))), sf.collect(OLLAMA).timings
+    assert response.timings == own._replace(first_token_seconds=100)
+    assert response.started_at.timestamp() == 1_800_000_000
+
+
+@pytest.mark.parametrize("size", [1, 100])
+def test_raw_gzip_is_recorded_decoded(sf, path, size):
+    packed = gzip.compress(OLLAMA)
+    record(path, in_pieces(packed, size), in_pieces(packed[:-40] + b"\xff" * 40, size))
+    assert [status for status, _ in outcome(sf, path)] == ["complete", "malformed"]

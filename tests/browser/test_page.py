@@ -141,3 +141,35 @@ def test_nothing_sticks_out_sideways(page, width):
     page.get_by_text("How to save a stream").click()
     expect(paste(page, ndjson({"model": "m" * 300, "response": "x" * 3000, "done": True}))).to_be_visible()
     assert page.evaluate("document.documentElement.scrollWidth") == width
+
+
+def paste_from_clipboard(page, text):
+    page.evaluate("text => navigator.clipboard.writeText(text)", text)
+    page.get_by_label("Stream").press("ControlOrMeta+v")
+    return page.locator(".response")
+
+
+@pytest.mark.parametrize("line_end", ["\r\n", "\r", "\r\r\n"], ids=repr)
+def test_a_paste_is_read_as_a_file_of_its_bytes(page, line_end):
+    text = FIGURES.replace("\n", line_end)
+    with page.expect_request("**/read") as sent:
+        paste_from_clipboard(page, text)
+    assert sent.value.post_data_buffer == text.encode()
+    with page.expect_request("**/read") as sent:
+        page.get_by_label("Stream").press("x")
+    assert sent.value.post_data_buffer == f"{text}x".encode()
+
+
+def test_a_failure_past_the_first_responses_is_listed(page):
+    responses = paste(page, "".join(chat(number, cut=number == 250) for number in range(260)))
+    expect(responses).to_have_count(201)
+    expect(responses.last).to_contain_text("Response 251truncated")
+
+
+def test_the_pages_own_curl_commands_harm_nothing_above_a_stream(page):
+    streams = [FIGURES, chat(1), capture("ollama-v1messages-stop.sse").decode()]
+    for command, stream in zip(page.locator("#help pre").all_text_contents(), streams, strict=True):
+        for prompt in ("", "$ "):
+            page.get_by_text("Clear").click()
+            paste_from_clipboard(page, f"{prompt}{command}\n{stream}")
+            expect(page.locator("#headline")).to_have_text("1 response: complete.")

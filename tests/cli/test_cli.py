@@ -162,13 +162,30 @@ def test_a_growing_log_is_reported_as_each_response_ends():
     assert process.returncode == 0
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="a closed pipe is another error there")
 @pytest.mark.parametrize("form", [[], ["--json"], ["--text"]], ids=str)
 def test_a_closed_pipe_ends_quietly(saying, form):
     with _started("inspect", saying(*["word " * 100] * 2000), *form) as process:
         process.stdout.read(1)
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+def test_redirected_errors_are_utf8(tmp_path):
+    result = subprocess.run([*COMMAND, "inspect", str(tmp_path / "潮.log")], capture_output=True)
+    assert (result.returncode, "潮.log".encode() in result.stderr) == (2, True)
+
+
+def test_the_null_device_is_no_terminal():
+    result = subprocess.run([*COMMAND, "inspect", "--json"], stdin=subprocess.DEVNULL, capture_output=True)
+    assert (json.loads(result.stdout)["status"], b"Paste" in result.stderr) == ("truncated", False)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on the size of files")
+def test_unbuffered_output_that_is_taken_in_part_is_a_failure(tmp_path):
+    (log := tmp_path / "log").write_text(ndjson(*[{"a": "b" * 100}] * 100))
+    command = shlex.join([sys.executable, "-u", "-m", "streamfold", "filter", str(log)])
+    result = subprocess.run(f"ulimit -f 2; {command} >out", shell=True, cwd=tmp_path, capture_output=True, text=True)
+    assert (result.returncode, "File too large" in result.stderr) == (2, True)
 
 
 def test_plain_records_in_a_pipe_are_named_before_it_ends():
@@ -193,7 +210,7 @@ def test_closed_standard_streams(command):
     assert _in_a_shell(command + " missing 2>&-") == (2, "", "")
 
 
-@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a device that is always full")
 @pytest.mark.parametrize("command", ["inspect", "inspect --json", "stats", "convert -o -"])
 def test_a_full_disk_is_named_once(command):
     assert _in_a_shell(command + " {} >/dev/full") == (2, "", "streamfold: [Errno 28] No space left on device\n")

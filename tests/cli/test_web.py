@@ -115,10 +115,11 @@ def test_compression_is_undone_only_once(port):
     assert response["status"] == "malformed"
 
 
-def test_all_responses_are_counted_and_the_first_are_listed(port):
+def test_all_responses_are_counted_and_the_first_and_the_failed_are_listed(port):
     document = read(port, "".join(chat(number, cut=number == 250) for number in range(300)))
     assert document["headline"].startswith("300 responses: 299 complete, 1 truncated.")
-    assert len(document["responses"]) == MAX_LISTED
+    assert [each["number"] for each in document["responses"]] == [*range(1, MAX_LISTED + 1), 251]
+    assert (document["responses"][-1]["status"], "and 1 later failure" in document["headline"]) == ("truncated", True)
 
 
 def test_the_next_message_grows_no_faster_than_the_upload(port):

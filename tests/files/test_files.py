@@ -7,7 +7,6 @@ import pickle
 import random
 import signal
 import struct
-import sys
 import zlib
 from compression import zstd
 from concurrent.futures import ProcessPoolExecutor
@@ -21,7 +20,6 @@ from support.streams import DONE, REST, START
 from support.tables import pa, read, rows
 
 READERS = pytest.mark.parametrize("reader", ["read_ndjson", "scan_ndjson"])
-RENAMES = pytest.mark.skipif(sys.platform == "win32", reason="an open file cannot be renamed")
 
 
 def numbered(*bounds):
@@ -90,7 +88,6 @@ def test_no_response_is_joined_across_a_gap(sf, log, tmp_path, older, is_joined)
     assert ((found == [("complete", "Low tide.")]), len(found)) == (is_joined, 2 - is_joined)
 
 
-@RENAMES
 @pytest.mark.parametrize("types", [None, {"n": "int"}])
 @pytest.mark.parametrize("change", ["replaced", "removed", "written again", "written again, longer"])
 def test_a_replaced_file_never_gives_anothers_rows(sf, log, change, types):

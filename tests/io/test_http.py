@@ -141,6 +141,17 @@ def test_an_http_error(caller, body):
     assert "HTTP 404: no such model" in str(error)
 
 
+@pytest.mark.parametrize("reader", ["iter_ndjson", "iter_sse", "iter_payloads"])
+def test_record_readers_raise_on_an_http_error(caller, reader):
+    async def read(response):
+        records = getattr(caller.sf, reader)(response)
+        return [record async for record in records] if caller.is_async else list(records)
+
+    with pytest.raises(ServerError, match="Slow down") as caught:
+        caller.run(read, Reply([b'{"error":"Slow down"}\n'], status=429))
+    assert caught.value.http_status == 429
+
+
 def test_an_unreadable_body_names_its_content_type(caller):
     reply = Reply([b"<html>\n<p>Sign in</p>\n</html>\n"], headers=[("Content-Type", "text/html")])
     assert "text/html" in str(caller.fails(MalformedError, reply))
@@ -152,8 +163,19 @@ def test_the_connection_is_reused(caller, framing):
     assert caller.server.connections == 1
 
 
+class Silence:
+    """It is shorter than the client's own timeout, so a read that nothing wakes returns only once it is over."""
+
+    is_over = False
+
+    def __call__(self, stopping):
+        stopping.wait(10)
+        self.is_over = True
+
+
 def test_a_server_that_stays_silent_after_the_end(caller):
-    assert caller.run(caller.collect, Reply([BODY, stall])).text == WHOLE.text
+    assert caller.run(caller.collect, Reply([BODY, silence := Silence()])).text == WHOLE.text
+    assert not silence.is_over
 
 
 def test_the_clients_own_timeout(caller):
@@ -162,9 +184,10 @@ def test_the_clients_own_timeout(caller):
 
 
 @pytest.mark.parametrize("framing", ["chunked", "close"])
-def test_timeout_on_a_silent_connection(caller, framing):
-    error = caller.fails(StreamTimeoutError, Reply([*START, stall], framing), timeout=0.3)
-    assert error.response.text == TEXT_SO_FAR
+@pytest.mark.parametrize("read_timeout", [20, None])
+def test_timeout_on_a_silent_connection(caller, framing, read_timeout):
+    error = caller.fails(StreamTimeoutError, Reply([*START, silence := Silence()], framing), read_timeout, timeout=0.3)
+    assert (error.response.text, silence.is_over) == (TEXT_SO_FAR, False)
 
 
 def test_timeout_on_endless_keep_alives(caller):

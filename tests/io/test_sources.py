@@ -411,6 +411,35 @@ def test_what_is_no_chunk_is_explained(sf):
 
 
 def test_several_files_are_sent_to_scan(sf, tmp_path):
-    for source in ([tmp_path / "a"], ["a", "b"], *([tmp_path] if sys.platform != "win32" else [])):
+    for source in ([tmp_path / "a"], ["a", "b"], tmp_path):
         with pytest.raises((TypeError, IsADirectoryError), match="scan"):
             list(sf.iter_responses(source))
+
+
+class PipeOfWindows(io.FileIO):
+    """It claims to be seekable, as any pipe does there, and seeking does nothing."""
+
+    def seekable(self):
+        return True
+
+    def seek(self, *place):
+        return 1000
+
+    def tell(self):
+        return 1000
+
+
+def test_a_pipe_that_claims_to_be_seekable_loses_nothing(sf):
+    reading, writing = os.pipe()
+    os.write(writing, b'header\n{"a":1}\n{"a":2}\n')
+    os.close(writing)
+    with io.TextIOWrapper(io.BufferedReader(PipeOfWindows(reading)), "utf-8") as text:
+        assert text.readline() == "header\n"
+        assert list(sf.iter_ndjson(text)) == [{"a": 1}, {"a": 2}]
+
+
+def test_a_file_can_be_rotated_while_it_is_read(sf, log):
+    with sf.iter_ndjson(path := log({"a": 1}, {"a": 2})) as reader:
+        assert next(reader) == {"a": 1}
+        path.rename(f"{path}.1").unlink()
+        assert list(reader) == [{"a": 2}]

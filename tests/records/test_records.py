@@ -258,3 +258,11 @@ def test_many_fields(sf):
     line = json.dumps(dict.fromkeys(keys, 0) | {"a": {"b": 1}})[:-1].encode() + b', "\\u006b7": 7}\n'
     rows = list(sf.iter_ndjson(line * 2 + b"[5]", fields=[*keys, "a.b", "0"]))
     assert rows == [(*[0] * 7, 7, *[0] * 292, 1, None)] * 2 + [(*[None] * 301, 5)]
+
+
+def test_an_sse_decoder_knows_how_to_reconnect(sf):
+    decoder = sf.SSEDecoder(on_error=lambda error: None)
+    assert (decoder.last_event_id, decoder.retry) == ("", None)
+    decoder.feed(b"id: 1\ndata: a\n\nretry: 1500\n\nid: 2\n\nid: 3\nretry: 2")
+    decoder.close()
+    assert (decoder.last_event_id, decoder.retry) == ("2", 1500)

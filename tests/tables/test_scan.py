@@ -155,7 +155,6 @@ def test_most_cuts_hold_in_a_damaged_log(log, monkeypatch):
     assert len(redone) < log.stat().st_size / 50_000 / 4
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="an open file cannot be renamed")
 @pytest.mark.usefixtures("small_steps")
 @pytest.mark.parametrize("threads", [1, 2])
 @pytest.mark.parametrize("change", ["rotate", "truncate"])

@@ -216,7 +216,6 @@ def test_many_bad_lines_are_all_reported(sf, log):
     assert [error.line for error in errors] == list(range(1, 5000, 2))
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="an open file cannot be renamed")
 def test_a_file_that_changes_after_the_call(sf, log):
     path, errors = log({"a": 1}, {"a": 2}), []
     table = sf.scan_ndjson(path, on_error=errors.append)

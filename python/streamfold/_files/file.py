@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import cache, partial
 from typing import IO, Any
 
-from streamfold._io import decoding, local
+from streamfold._io import decoding, local, system
 from streamfold._noise import Noise
 
 _SAMPLE_BYTES = 2048
@@ -76,7 +76,7 @@ def _chunks_of_pipe(path: str) -> Iterator[bytes]:
 
     with local.QuietFile(path) as file:
         # polars sets a handler for Ctrl-C under which the system resumes a read, but not a `select`.
-        while (os.name == "nt" or select.select([file], [], [])) and (chunk := file.read(File.chunk_bytes)):
+        while (not system.CAN_SELECT_PIPES or select.select([file], [], [])) and (chunk := file.read(File.chunk_bytes)):
             yield chunk
 
 

@@ -10,6 +10,8 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any
 
+from streamfold._io import system
+
 _IDLE_SECONDS = 0.05
 _NO_MORE: Any = object()
 
@@ -143,4 +145,5 @@ class Watchdog:
                         self._has_fired = True
                         with contextlib.suppress(OSError):
                             connection.shutdown(socket.SHUT_RDWR)
+                        system.cancel_reads(connection.fileno())
                         return

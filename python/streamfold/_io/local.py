@@ -4,10 +4,12 @@ import codecs
 import contextlib
 import io
 import os
+import stat
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
+from streamfold._io import system
 from streamfold._io.body import Body
 from streamfold._io.decoding import BLOCK_BYTES, DecodingError
 from streamfold._noise import Noise
@@ -16,7 +18,10 @@ _PIPE_BYTES = 64 * 1024
 
 
 class QuietFile(io.FileIO):
-    """Closes without a warning when its reader is dropped half way."""
+    """Closes without a warning when its reader is dropped half way. Meanwhile, its log can be rotated."""
+
+    def __init__(self, file: str | int) -> None:
+        super().__init__(file, opener=system.open_shared)
 
     def __del__(self) -> None:
         self.close()
@@ -92,6 +97,10 @@ def _of_binary(file: Any, owner: object = None) -> Body:
 
 
 def _is_stored(file: Any) -> bool:
+    """On Windows a pipe claims to be seekable, and seeking then drops what it has buffered."""
+    binary = getattr(file, "buffer", file)
+    if isinstance(raw := getattr(binary, "raw", binary), io.FileIO):
+        return stat.S_ISREG(os.fstat(raw.fileno()).st_mode)
     return hasattr(file, "seekable") and bool(file.seekable())
 
 
@@ -107,8 +116,8 @@ def _can_read_beneath(file: Any) -> bool:
     if not hasattr(file, "reconfigure"):
         return True
     # UTF-16 is known by its first bytes only, so the rest of such a file cannot go on as bytes.
-    if not codecs.lookup(file.encoding).name.startswith("utf-16"):
-        with contextlib.suppress(OSError):  # it is a pipe, or is being iterated over
+    if _is_stored(file) and not codecs.lookup(file.encoding).name.startswith("utf-16"):
+        with contextlib.suppress(OSError):  # it is being iterated over
             file.seek(file.tell())
     try:
         file.reconfigure(errors=file.errors)

@@ -1,13 +1,12 @@
 """Turns whatever the caller passed into chunks of UTF-8, and a failure to read them into a `Noise`."""
 
 import contextlib
-import sys
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
-from streamfold._io import decoding, local, opening
+from streamfold._io import decoding, local, opening, system
 from streamfold._io.body import Body
 from streamfold._io.objects import as_chunk
 from streamfold._noise import Noise
@@ -108,7 +107,7 @@ class Source:
         if self.body.find_socket:
             self._watchdog = deadlines.Watchdog(self.body.find_socket, deadline)
             chunks = self._watchdog.guard(chunks)
-        elif self.body.pipe and sys.platform != "win32":
+        elif self.body.pipe and system.CAN_SELECT_PIPES:
             chunks = deadlines.from_pipe(*self.body.pipe, deadline)
         # Checked twice: a compressed stream may give much for one chunk, or nothing for many.
         return deadlines.checked(decoding.decoded(deadlines.checked(chunks, deadline), self.as_bytes), deadline)

@@ -2,12 +2,11 @@
 
 import argparse
 import importlib
-import io
-import os
 import sys
 from collections.abc import Sequence
 
 from streamfold._errors import StreamfoldError
+from streamfold.cli import outputs
 from streamfold.cli.terminal import complain
 
 _COMMANDS = {
@@ -40,7 +39,7 @@ def _parse(words: Sequence[str]) -> argparse.Namespace:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
-    _prepare_outputs()
+    outputs.prepare()
     try:
         arguments = _parse(sys.argv[1:] if argv is None else argv)
         if sys.stdin is None and "-" in getattr(arguments, "paths", ()):
@@ -55,23 +54,5 @@ def main(argv: Sequence[str] | None = None) -> int:
         complain(f"{error.strerror}: {error.filename}" if isinstance(error, OSError) and error.filename else str(error))
         return 2
     finally:
-        _drop_unwritable_output()
+        outputs.drop_unwritable()
     return status
-
-
-def _prepare_outputs() -> None:
-    for name in ("stdout", "stderr"):
-        # It is `None` if it was closed, as by `>&-`. The exit status is then all that is wanted.
-        if getattr(sys, name) is None:
-            setattr(sys, name, open(os.devnull, "w", errors="backslashreplace"))  # noqa: SIM115
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
-
-
-def _drop_unwritable_output() -> None:
-    """Python flushes once more at exit, and would report a closed pipe or a full disk with a traceback."""
-    for output in (sys.stdout, sys.stderr):
-        try:
-            output.flush()
-        except OSError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), output.fileno())

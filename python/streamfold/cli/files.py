@@ -19,6 +19,7 @@ from streamfold._files import find
 from streamfold._files.file import File, LocalFile, Pipe, file_from
 from streamfold._files.find import Log
 from streamfold._files.scheduler import thread_count
+from streamfold._io.system import is_terminal
 from streamfold._tables.passes import Advance
 from streamfold._tables.responses import FileRows, LogReading
 from streamfold.cli.paste import read_paste
@@ -29,7 +30,7 @@ _COMPRESSORS = {".gz": "isal.igzip", ".zst": "compression.zstd", ".xz": "lzma", 
 
 
 def add_path_arguments(parser: ArgumentParser, reads_pipe_by_default: bool = False) -> None:
-    is_optional = reads_pipe_by_default and sys.stdin is not None and not sys.stdin.isatty()
+    is_optional = reads_pipe_by_default and sys.stdin is not None and not is_terminal(sys.stdin)
     meaning = "a file, a folder, a glob, or - for standard input"
     parser.add_argument("paths", nargs="*" if is_optional else "+", default=[STANDARD], metavar="PATH", help=meaning)
     parser.add_argument("--threads", type=int, metavar="N", help="default: every core")
@@ -39,7 +40,11 @@ def logs_in(patterns: list[str], is_live: bool = False) -> list[Log]:
     """Each file once. With `is_live`, pipes give what they have at once, and a terminal is asked for a paste."""
     sources: list[str | File] = list(dict.fromkeys(patterns))
     if STANDARD in sources:
-        file = Pipe(STANDARD, lambda: [read_paste()]) if is_live and sys.stdin.isatty() else file_from(sys.stdin.buffer)
+        file = (
+            Pipe(STANDARD, lambda: [read_paste()])
+            if is_live and is_terminal(sys.stdin)
+            else file_from(sys.stdin.buffer)
+        )
         file.label, sources[sources.index(STANDARD)] = STANDARD, file
     logs = find.logs_in(sources)
     for file in chain(*logs):
