@@ -58,6 +58,7 @@ def main() -> None:
         _row(job, str(len(results)), speed, f"**{mean:.2f}**", f"{worst.ratio:.2f}", source, worst.best_peer)
     use_cores(None)
     others = {
+        "Added by a transport": partial(sdks.transport_cost, size // 3, options.seed),
         "Start-up": file_jobs.start_up,
         "Peak memory": partial(file_jobs.peak_memory, size * 10 // 3, options.seed),
     }

@@ -2,6 +2,7 @@
 
 import json
 import random
+import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import accumulate
@@ -12,9 +13,10 @@ import httpx2
 import jiter
 import openai
 
+import streamfold
 from benchmarks import inputs, wire
 from benchmarks.answers import tokens
-from benchmarks.timing import Job
+from benchmarks.timing import Job, seconds_for
 
 _PIECE = 4
 _SAMPLE = 100
@@ -73,6 +75,22 @@ def openai_stream(size: int, seed: int, mean_tokens: int) -> Job:
     total = sum(len(chunk) for one in streams for chunk in one)
     peers = {"openai's accumulator": lambda: list(map(accumulated, requests))}
     return Job(total, lambda engine: list(map(partial(ours, engine), requests)), dict(peers))
+
+
+def transport_cost(size: int, seed: int) -> Iterator[tuple[str, str]]:
+    """What recording adds to each chunk of a client's replies, their first and last lines included."""
+    streams = [one.chunks for one in inputs.up_to(size, inputs.responses(wire.openai_chat, seed))]
+    plain = httpx2.MockTransport(lambda request: httpx2.Response(200, content=iter(streams[int(request.content)])))
+
+    def read(transport: httpx2.BaseTransport) -> None:
+        with httpx2.Client(transport=transport) as client:
+            for number in range(len(streams)):
+                client.post("http://127.0.0.1/v1/chat/completions", content=str(number))
+
+    with tempfile.TemporaryDirectory() as folder, streamfold.Recorder(Path(folder, "llm.log")) as recorder:
+        rounds = [[seconds_for(partial(read, each)) for each in (plain, recorder.transport(plain))] for _ in range(7)]
+    without, recorded = map(min, zip(*rounds, strict=True))
+    yield "`recorder.transport`", f"{(recorded - without) / sum(map(len, streams)) * 1e6:.1f} µs a chunk"
 
 
 def jobs(size: int, seed: int, outside: Path | None) -> Iterator[tuple[str, Callable[[], Job]]]:
