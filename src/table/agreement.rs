@@ -45,11 +45,11 @@ fn schema_of(shapes: &[Shape], shape: usize, key: &[u8]) -> Schema {
 
 fn describe(rows: usize, columns: &[Column]) -> String {
     let describe = |column: &Column| {
-        let nulls = Vec::from_iter((0..column.rows().div_ceil(64)).map(|index| column.nulls.get(index).unwrap_or(&0)));
-        format!(
-            "{:?}",
-            (&column.cells, nulls, column.only_nulls, str::from_utf8(&column.text).expect("text has been mended"))
-        )
+        let is_null = |row: usize| column.nulls.get(row / 64).is_some_and(|bits| bits >> (row % 64) & 1 == 1);
+        let cells = (0..column.rows()).map(|row| (is_null(row), column.cells[row + 1]));
+        // A column of nulls has cells or none, by whether a refused record had a value there.
+        let cells = Vec::from_iter(cells.chain(std::iter::repeat_n((true, 0), column.only_nulls)));
+        format!("{cells:?} {:?}", str::from_utf8(&column.text).expect("text has been mended"))
     };
     format!("{rows} {:?}", Vec::from_iter(columns.iter().map(describe)))
 }
