@@ -127,6 +127,7 @@ def test_a_caller_who_leaves_is_no_failure(http, recorder, server, tmp_path, run
     assert (status, outcomes) == (0, {"complete": 1, "cancelled": 1, "truncated": 2})
     assert run("inspect", tmp_path, "--json", "--status", "failed")[1].count("\n") == 2
     assert "Cancelled" in run("stats", tmp_path)[1]
+    assert json.loads(output)["total"]["problems"] == {"interrupted": 2, "cancelled": 1}
 
 
 def test_an_outage_fails_its_hour(http, recorder, tmp_path, run):

@@ -79,6 +79,15 @@ def test_the_plot_shows_the_incident(drawn, day):
     assert [round(bar.get_height()) for bar in truncated] == [0] * 14 + [33, 13] + [0] * 8
 
 
+def test_the_plot_shows_cancelled_calls_as_traffic(drawn, log):
+    line = {"streamfold": 1, "id": "a", "time": 1_800_000_000}
+    path = log(
+        line | {"n": 0}, line | {"n": 1, "body": chat(1, cut=True)}, line | {"n": 2, "end": True, "cause": "cancelled"}
+    )
+    failures, traffic, *_ = drawn(path, "--by", "hour").values()
+    assert [[bar.get_height() for bar in axes.patches] for axes in (failures, traffic)] == [[0, 0, 0], [1, 1]]
+
+
 def test_a_wrong_clock_does_not_squeeze_the_plot(drawn, day):
     day.write_text(day.read_text() + chat("old", minute=-20_000_000))
     panels = drawn(day, "--by", "hour")

@@ -133,6 +133,9 @@ def _draw_traffic(axes: Any, total: Tally, bars: dict[str, Any], tallies: list[T
     left_out = total.responses - sum(counts)
     _title(axes, "Responses" + (f" (not drawn: {left_out:,} with no time, or one far from these)" if left_out else ""))
     axes.bar(**bars, height=counts, color=_COLOURS["complete"], edgecolor=_COLOURS["complete"])
+    if any(cancelled := [tally.outcomes["cancelled"] for tally in tallies]):
+        axes.bar(**bars, height=cancelled, color=_COLOURS["cancelled"], label="cancelled by the caller")
+        axes.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False, borderaxespad=0)
     axes.yaxis.set_major_locator(require("matplotlib.ticker").MaxNLocator(4, integer=True))
     axes.yaxis.set_major_formatter("{x:,.0f}")
 

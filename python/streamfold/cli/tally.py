@@ -29,12 +29,14 @@ def outcome_of(response: Response) -> str:
 
 
 def faults_of(response: Response) -> list[str]:
-    """The kinds of its errors and warnings, each once."""
+    """The kinds of its errors and warnings, each once. The cause of a cut stands for the missing end too."""
     # `Response.problems` would also word each message, which costs more than all the rest of a tally.
     kinds = []
     for kind, _, _, _ in response._state.problems:
         if kind not in _NOTES and kind not in kinds:
             kinds.append(kind)
+    if kinds and kinds[0] in ("cancelled", "interrupted"):
+        return [kind for kind in kinds if kind not in ("no_end", "empty_input")]
     return kinds
 
 
