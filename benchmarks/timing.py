@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 Contender = Callable[[], Any]
 _CORES = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
 _ROUNDS = 7
-_MAX_SECONDS = 1.0
-"""A contender that has taken this long in all gets no further round."""
+_MAX_SECONDS = 1.5
+"""A contender that has taken this long in all gets no further round, but on two cores, whose times vary more."""
 _HOPELESS = 3
 """A peer that took so many times as long as another, for the check of its answer, is not timed."""
 
@@ -70,6 +70,8 @@ def use_cores(count: int | None) -> None:
 def measure(job: Job, engine: Any, reference: Any | None) -> Result | None:
     """`None` if no peer can do the job."""
     use_cores(job.cores)
+    # Writing a new input back to the disk would take a part of a core.
+    os.sync()
     expected, peers = job.answer(job.ours(engine)), {}
     first_seconds: dict[str, float] = {}
     for name, peer in job.peers.items():
@@ -95,7 +97,7 @@ def measure(job: Job, engine: Any, reference: Any | None) -> Result | None:
     for round_number in range(_ROUNDS):
         fastest_peer = min(best[name] for name in peers)
         for name, contender in contenders.items():
-            is_slow = round_number * best[name] > _MAX_SECONDS
+            is_slow = job.cores == 1 and round_number * best[name] > _MAX_SECONDS
             if not round_number or not (is_slow or (name and best[name] > 1.5 * fastest_peer)):
                 best[name] = min(best[name], seconds_for(contender))
     slow = seconds_for(lambda: job.ours(reference)) if reference and job.times_reference else None

@@ -71,6 +71,7 @@ class Pass:
         """They keep the layouts that they have learnt."""
         self.row_count = 0
         self._failed_files = set[str]()
+        self.step_bytes = STEP_BYTES
 
     def cutter(self, step: int) -> Cutter:
         request = self.request
@@ -82,7 +83,7 @@ class Pass:
     def parts_of(self, logs: list[Log], threads: int, first_step: int | None = None) -> tuple[Cutter, list[Part]]:
         """Several threads get several jobs each, so that they finish together."""
         share = sum(file.size or 0 for log in logs for file in log) // (4 * threads) if threads > 1 else STEP_BYTES
-        cutter = self.cutter(step := max(STEP_BYTES // 4, min(STEP_BYTES, share)))
+        cutter = self.cutter(step := max(STEP_BYTES // 4, min(self.step_bytes, share)))
         return cutter, list(cutter.parts_of(logs, first_step or step, has_spans=not self.request.asks_for("@line")))
 
     def over(self, logs: list[Log], threads: int, advance: Advance | None = None) -> Iterator[JobResult]:
@@ -262,6 +263,14 @@ def ignore(error: StreamfoldError) -> None:
 
 def survey_pass(engine: Engine, request: Request, on_error: OnError | None, depth: int = MAX_NESTING) -> Pass:
     return Pass(engine, request, None, on_error, depth)
+
+
+def writing_pass(engine: Engine, request: Request, form: str, names: list[bytes], on_error: OnError) -> Pass:
+    writing = Pass(engine, request, lambda reader: reader.write(form, names), on_error)
+    # Unfiltered text is as large as its input, and each result of several MB would get fresh pages from the system.
+    if not request.where:
+        writing.step_bytes //= 4
+    return writing
 
 
 def filling_pass(engine: Engine, request: Request, schema: Schema, on_error: OnError | None) -> Pass:

@@ -16,7 +16,7 @@ from streamfold._files.find import Log
 from streamfold._files.scheduler import thread_count
 from streamfold._json import clean
 from streamfold._tables.ndjson import keep_pipes, run_to_end
-from streamfold._tables.passes import Advance, Pass, ignore, survey_pass
+from streamfold._tables.passes import Advance, ignore, survey_pass, writing_pass
 from streamfold._tables.request import Request
 from streamfold.cli.bad_lines import BadLines
 from streamfold.cli.question import columns_in, request_from
@@ -35,7 +35,7 @@ def write_records(
             request = _with_keys_listed(logs, arguments, request, advance)
         # Records without any key make no table.
         header, names = (b"", []) if request.is_whole else (_csv_header(request), [b'""'] * len(request.names))
-    reading = Pass(streamfold._loaded, request, lambda reader: reader.write(form, names), bad)
+    reading = writing_pass(streamfold._loaded, request, form, names, bad)
     results, is_live = run_to_end(reading, logs, threads, advance), any(log[0].is_live for log in logs)
     is_on_terminal = file is sys.stdout.buffer and sys.stdout.isatty()
     # A misspelt path shows only at the end, by when a small input has thus put nothing on standard output.
