@@ -142,6 +142,6 @@ def unwrapped(path: Path) -> dict[str, Contender]:
         [(structure,)] = _DATABASE.sql(
             f"select json_group_structure(log::json) from (from {lines} limit 1000)"
         ).fetchall()
-        return _DATABASE.execute(f"select unnest(from_json(log, $1)) from {lines}", [structure]).to_arrow_table()
+        return _DATABASE.sql(f"select unnest(from_json(log, $1)) from {lines}", params=[structure]).to_arrow_table()
 
     return {"polars": with_polars, "DuckDB": with_duckdb}

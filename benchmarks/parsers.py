@@ -32,7 +32,7 @@ def _lines(block: bytes) -> list[bytes]:
 def _as_ndjson(block: bytes) -> bytes:
     if block.startswith(b"{"):
         return block
-    if b"\nevent:" in block[:2000] or block.startswith(b"event:"):
+    if block.startswith(b"event:") or b"\nevent:" in block:
         return b"\n".join(_lines(block))
     return b"\n".join((b"\n" + block).split(b"\ndata: ")).replace(b"\n[DONE]", b"")
 
