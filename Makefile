@@ -18,7 +18,7 @@ demo: $(VENV)/installed
 
 test: $(VENV)/installed $(VENV)/group-test
 	cargo test --locked
-	$(VENV)/bin/pytest -q
+	$(VENV)/bin/pytest -q -n auto --maxprocesses 4
 
 test-live: $(VENV)/installed $(VENV)/group-live
 	tests/live/install

@@ -38,6 +38,9 @@ def body(answers: list[Answer]) -> Json:
         thoughtsTokenCount=counts.reasoning_tokens,
     )
     usage = latest([folded, *(record.get("usageMetadata") for record in records)])
+    sent_prompt = usage.get("promptTokenCount")
+    if isinstance(sent_prompt, int) and (counts.prompt_tokens or 0) > sent_prompt:
+        usage.setdefault("toolUsePromptTokenCount", (counts.prompt_tokens or 0) - sent_prompt)
     names = filled(modelVersion=state.model, responseId=state.id)
     return filled(candidates=candidates, usageMetadata=usage) | dict(extras) | names
 
