@@ -81,7 +81,8 @@ impl Fold {
         let size = self.texts().map(<[u8]>::len).sum::<usize>() + self.argument_bytes();
         let shows_reasoning = format.opens_with_role && !(has_role || has_start) && has(Channel::Thinking);
         let tokens = if shows_reasoning { figures.completion_tokens() } else { figures.answer_tokens() };
+        let spare = if size == 0 && !has_start { SPARE_TOKENS / 2.0 } else { SPARE_TOKENS };
         format.has_request_window && self.has_too_few_chunks()
-            || is_countable && tokens > Some(size as f64 + SPARE_TOKENS + TOKENS_AROUND_A_CALL * calls as f64)
+            || is_countable && tokens > Some(size as f64 + spare + TOKENS_AROUND_A_CALL * calls as f64)
     }
 }

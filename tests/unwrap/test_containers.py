@@ -149,7 +149,7 @@ def answers(rng, sizes):
     """The lines of three streams, and their texts. Their counts give away a lost start."""
     texts, events = ["".join(rng.choices("abc de", k=rng.choice(sizes))) for _ in range(3)], []
     for name, text in zip("xyz", texts, strict=True):
-        last = json.loads(chat(finish="stop", name=name)) | {"usage": {"completion_tokens": len(text)}}
+        last = json.loads(chat(finish="stop", name=name)) | {"usage": {"completion_tokens": len(text) // 2}}
         events += [chat(text, name=name, role="assistant"), json.dumps(last).encode(), b"[DONE]"]
     return [line for event in events for line in (b"data: " + event, b"")], texts
 

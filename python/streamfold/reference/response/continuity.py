@@ -46,7 +46,9 @@ def _lacks_tokens(fold: Fold, rules: Format) -> bool:
     lacks_role = rules.opens_with_role and not (fold.opening.has_role or shows_opening(fold))
     shows_reasoning = lacks_role and any(choice.texts["thinking"].data for choice in choices)
     tokens = (fold.figures.completion_tokens() or 0) if shows_reasoning else fold.figures.answer_tokens()
-    return is_countable and tokens > size + SPARE_TOKENS + window.TOKENS_AROUND_A_CALL * calls
+    # A stream with neither an opening nor any text is likely the last chunk of one, as `tail` leaves it.
+    spare = SPARE_TOKENS if size or shows_opening(fold) else SPARE_TOKENS // 2
+    return is_countable and tokens > size + spare + window.TOKENS_AROUND_A_CALL * calls
 
 
 def _is_withheld(choice: Choice) -> bool:
