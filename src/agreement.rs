@@ -129,7 +129,7 @@ fn describe(fold: &Fold) -> String {
     let mut text = format!("{:?}", (counts, names, fold.started, fold.last_time(), &fold.problems.list));
     for choice in &fold.choices {
         let calls: Vec<_> =
-            choice.calls.list.iter().map(|call| (&call.id, &call.name, &call.raw_arguments.bytes)).collect();
+            choice.calls.list.iter().map(|call| (&call.id, &call.name, &call.arguments.bytes)).collect();
         let texts = choice.texts.each_ref().map(|text| text.clean());
         write!(text, "{:?}", (choice.index, texts, &choice.reason, &choice.kept, calls)).expect("a String takes it");
     }

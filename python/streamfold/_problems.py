@@ -12,6 +12,9 @@ from streamfold._errors import (
     TruncatedError,
 )
 
+Fault = Literal["error", "malformed", "truncated"]
+"""The statuses that a problem can give, worst first."""
+
 
 class Kind(NamedTuple):
     severity: Literal["error", "warning", "info"]
@@ -19,7 +22,19 @@ class Kind(NamedTuple):
     template: str
     """The message; `{}` stands for the detail."""
 
+    @property
+    def status(self) -> Fault | None:
+        """What it makes of a response."""
+        return _STATUSES.get(self.error)
 
+
+_STATUSES: dict[type[StreamfoldError] | None, Fault] = {
+    ServerError: "error",
+    LimitError: "malformed",
+    MalformedError: "malformed",
+    StreamTimeoutError: "truncated",
+    TruncatedError: "truncated",
+}
 _ERRORS: dict[type[StreamfoldError], dict[str, str]] = {
     ServerError: {
         "server_error": "The server reported an error: {}",

@@ -56,7 +56,7 @@ pub fn call_state<'py>(py: Python<'py>, call: &Call) -> Object<'py> {
         _ => "function",
     };
     let (id, namespace) = (name(call.id.as_bytes()), name(call.namespace.as_bytes()));
-    (id, &call.name, call.raw_arguments.clean(), kind, call.is_valid, namespace).into_bound_py_any(py)
+    (id, &call.name, call.arguments.clean(), kind, call.is_valid, namespace).into_bound_py_any(py)
 }
 
 fn calls<'py>(py: Python<'py>, choice: Option<&Choice>) -> Object<'py> {

@@ -87,7 +87,7 @@ impl Documents {
             self.extent = None;
             return Some(length);
         }
-        let end = is_container.then(|| self.extent.get_or_insert(Extent::new(0, false)).scan(view, |_| Some(0)));
+        let end = is_container.then(|| self.extent.get_or_insert_default().scan(view, |_| Some(0)));
         let kind = match end {
             Some(None) if view.len() < rest.len() => "record_too_large",
             Some(None) => last.then_some("torn_document")?,

@@ -15,6 +15,7 @@ pub enum End {
     Broken(usize),
 }
 
+#[derive(Clone)]
 pub struct Extent {
     at: usize,
     depth: usize,
@@ -25,6 +26,12 @@ pub struct Extent {
     in_event: bool,
     in_other_field: bool,
     end: Option<End>,
+}
+
+impl Default for Extent {
+    fn default() -> Self {
+        Self::new(0, false)
+    }
 }
 
 impl Extent {
@@ -54,7 +61,7 @@ impl Extent {
                     match byte {
                         b'"' => (fits, self.in_string) = (awaits_value || self.previous == b'{', true),
                         b'{' | b'[' => (fits, self.depth) = (awaits_value && self.depth < MAX_DEPTH, self.depth + 1),
-                        b'}' | b']' => self.depth -= 1,
+                        b'}' | b']' => (fits, self.depth) = (self.depth > 0, self.depth.saturating_sub(1)),
                         b',' | b':' => {}
                         _ => fits = !matches!(self.previous, b'"' | b'{' | b'}' | b']'),
                     }
@@ -63,7 +70,7 @@ impl Extent {
             }
             if !fits {
                 self.end = Some(End::Broken(self.at));
-            } else if self.depth == 0 {
+            } else if self.depth == 0 && !self.in_string && matches!(byte, b'}' | b']') {
                 self.end = Some(End::Balanced(self.at + 1));
             }
             self.at += width;

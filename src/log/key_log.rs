@@ -8,7 +8,7 @@ use crate::formats::{self, Reading, describe_error};
 use crate::framing::{Carry, Position};
 use crate::json::{Cache, Parsed, same, text};
 use crate::records::{Action, Carrier, Following, Noise, NoiseReader, Record, RecordFinder, Run, Sink};
-use crate::response::{Clock, Fold, Label, PendingNoise, seconds_between};
+use crate::response::{Clock, Fold, PendingNoise, seconds_between};
 use crate::time::time_in;
 
 const MAX_LINES_AFTER_DAMAGE: u64 = 64;
@@ -26,7 +26,6 @@ pub struct Shared {
 pub struct KeyLog {
     pub log: Log,
     pub key: Option<String>,
-    label: Label,
     kept_names: Option<Arc<[Vec<u8>]>>,
     first_token_seconds: Option<f64>,
     pub latest: Position,
@@ -57,7 +56,7 @@ impl KeyLog {
         if let Some(number) = number {
             // Line 0 is written as the request is sent. It has no body, so it may be missing.
             let now = time_in(time);
-            let new = || Box::new(Clock { sent: now, has_first_line: number == 0, ..Clock::default() });
+            let new = || Box::new(Clock { began: now, sent: now.filter(|_| number == 0), ..Clock::default() });
             let clock = self.clock.get_or_insert_with(new);
             clock.latest = now;
             let exception = || line.get(Field::Exception).map(as_text).filter(|name| !name.is_empty());
@@ -72,49 +71,50 @@ impl KeyLog {
         }
         self.log.is_after_loss &= number.is_none() && unit != Unit::Response;
         // Under a key, what one line has said holds until another says otherwise.
-        let (before, has_key) = (self.label.status, self.key.is_some());
-        self.label.status = status.or(before.filter(|_| has_key));
+        let (before, has_key) = (self.log.label.status, self.key.is_some());
+        self.log.label.status = status.or(before.filter(|_| has_key));
         for (index, new) in line.kept().enumerate().filter(|(_, new)| !(has_key && new.is_empty())) {
-            if !same(new, self.label.fields.get(index).map_or_default(|old| &old[..])) {
-                self.label.fields.resize(line.envelope.kept_names.len() + 1, Vec::new());
-                (self.label.fields[index], self.kept_names) = (new.to_vec(), Some(line.envelope.kept_names.clone()));
+            if !same(new, self.log.label.fields.get(index).map_or_default(|old| &old[..])) {
+                self.log.label.fields.resize(line.envelope.kept_names.len() + 1, Vec::new());
+                (self.log.label.fields[index], self.kept_names) =
+                    (new.to_vec(), Some(line.envelope.kept_names.clone()));
             }
         }
-        if let Some(first_token) = line.get(Field::FirstTokenTime) {
-            self.first_token_seconds = seconds_between(time_in(time), time_in(first_token));
-        }
+        self.first_token_seconds =
+            line.get(Field::FirstTokenTime).and_then(|at| seconds_between(time_in(time), time_in(at)));
+        self.written_at(time);
         (self.latest, self.size) = (at, self.size + line.json.len as u64);
         if let Some(status) = status.filter(|&status| status >= 300 && before != Some(status)) {
-            self.take_noise(Noise { action: Action::Head, detail: status.to_string(), ..Noise::default() }, time, at);
+            self.log.noise(Noise { action: Action::Head, detail: status.to_string(), ..Noise::default() }, at);
         }
         match (line.record(), line.get(Field::Body)) {
-            (Some(record), _) => self.take_record(&record, time),
+            (Some(record), _) => self.take_record(&record),
             (_, Some(body)) if line.has_body() || body == b"\"\"" => {
                 shared.text.clear();
                 (!text::append_bytes(body, &mut shared.text)).then(|| shared.text.extend_from_slice(body));
                 shared.text.extend((unit != Unit::Piece && !shared.text.ends_with(b"\n")).then_some(b'\n'));
-                self.read(Some(unit == Unit::Line), time, shared, noise);
+                self.read(Some(unit == Unit::Line), shared, noise);
             }
             _ => {}
         }
         if let Some(error) = line.get(Field::Error).or(line.get(Field::Outcome).filter(|_| !line.has_body())) {
-            self.take_error(error, time);
+            self.take_error(error);
         }
     }
 
     /// Reads the shared text, whose lines may have an implied prefix; or with `None`, what is left of the earlier text.
-    pub fn read(&mut self, implied: Option<bool>, time: &[u8], shared: &mut Shared, noise: &mut dyn NoiseReader) {
+    pub fn read(&mut self, implied: Option<bool>, shared: &mut Shared, noise: &mut dyn NoiseReader) {
         let new = |_| Box::new((RecordFinder::new(shared.max_record_bytes, Position::START, None), Carry::default()));
         let Some(mut reader) = self.text.take().or_else(|| implied.map(new)) else { return };
-        let ((finder, carry), mut sink) = (&mut *reader, Within(self, time));
+        let (finder, carry) = &mut *reader;
         (finder.cache, finder.prefix.is_implied) = (shared.cache.take(), implied.unwrap_or(finder.prefix.is_implied));
         let mut text = implied.map_or_default(|_| &shared.text[..]);
-        carry.run(&mut text, implied.is_none(), |data, last| (finder.step(data, last, noise, &mut sink), None::<()>));
+        carry.run(&mut text, implied.is_none(), |data, last| (finder.step(data, last, noise, self), None::<()>));
         (shared.cache, self.text) = (finder.cache.take(), implied.map(|_| reader));
     }
 
     #[cold]
-    fn take_error(&mut self, error: &[u8], time: &[u8]) {
+    fn take_error(&mut self, error: &[u8]) {
         let (source, mut parsed, at) = ([b"{\"error\":", error, b"}"].concat(), Parsed::default(), self.latest);
         let Some(json) = &parsed.whole(&source) else { return };
         let reading = &formats::read_event(json, b"");
@@ -122,12 +122,12 @@ impl KeyLog {
         match self.log.ready.back_mut().filter(|_| self.log.open.is_empty()) {
             _ if !reading.fails => {}
             Some(ended) => ended.fail(describe_error(error), at),
-            None => self.take_record(&Record { json, root: 0, reading, carrier: Carrier::Bare, at }, time),
+            None => self.take_record(&Record { json, root: 0, reading, carrier: Carrier::Bare, at }),
         }
     }
 
     #[inline(always)]
-    pub fn take_record(&mut self, record: &Record, time: &[u8]) {
+    pub fn take_record(&mut self, record: &Record) {
         if self.doubt.is_some() {
             self.loss = self.loss.or(self.doubt.take().filter(|_| !(record.opens() || record.is_blank_opening())));
         }
@@ -135,28 +135,13 @@ impl KeyLog {
             (clock.first_token, clock.last_token) = (clock.first_token.or(clock.latest), clock.latest);
         }
         self.log.record(record);
-        let Log { open, ready, unassigned, .. } = &self.log;
-        if open.back().is_none_or(|(_, open)| open.fold.first == Some(record.at))
-            || !ready.is_empty()
-            || unassigned.is_some()
-        {
-            self.stamp(time, record.at);
-        }
     }
 
-    pub fn take_noise(&mut self, noise: Noise, time: &[u8], at: Position) {
-        self.log.noise(noise, at);
-        self.stamp(time, at);
-    }
-
-    /// Labels what has just begun.
-    #[inline(never)]
-    fn stamp(&mut self, time: &[u8], at: Position) {
-        let Log { open, ready, unassigned, .. } = &mut self.log;
-        let folds = open.values_mut().next_back().map(|open| &mut open.fold).into_iter().chain(unassigned).chain(ready);
-        for fold in folds.filter(|fold| fold.label.is_none() || fold.first == Some(at)) {
-            fold.label = Some(Label { time: time_in(time), ..self.label.clone() });
-        }
+    /// What comes next stands in a line with this time.
+    #[inline(always)]
+    pub fn written_at(&mut self, time: &[u8]) -> &mut Self {
+        (!(time.is_empty() && self.log.time.is_empty())).then(|| time.clone_into(&mut self.log.time));
+        self
     }
 
     /// Takes in damage that shows no key, if it could have been a line of this key before the one that is `here`.
@@ -172,14 +157,14 @@ impl KeyLog {
     /// Its text must have been read to the end.
     pub fn close(&mut self, is_owed: bool) {
         self.log.close(is_owed || self.loss.is_some() || self.clock.is_some());
-        self.stamp(b"", self.latest);
     }
 
     /// The next response that has ended, with all that its lines say of it.
     pub fn take(&mut self) -> Option<Box<Fold>> {
         let mut fold = self.log.ready.pop_front()?;
         // A key's later lines may say what its first did not.
-        let (label, now) = (fold.label.get_or_insert_default(), self.key.as_ref().map(|_| &self.label));
+        let (label, now) =
+            (fold.label.get_or_insert_with(|| self.log.label()), self.key.as_ref().map(|_| &self.log.label));
         label.status = label.status.or(now.and_then(|now| now.status)).filter(|&status| status < 300);
         let field = |index: usize| {
             [&*label].into_iter().chain(now).find_map(|it| it.fields.get(index).filter(|it| !it.is_empty()))
@@ -189,7 +174,7 @@ impl KeyLog {
             names.filter_map(|(index, name)| Some([&name[..], field(index + 1)?].join(&b':'))).collect();
         let kept = || (!members.is_empty()).then(|| [b"{", &*members.join(&b','), b"}"].concat());
         fold.meta = field(0).cloned().or_else(kept).map(|meta| as_text(&meta));
-        (fold.key, fold.first_token_seconds) = (self.key.clone(), fold.format.and(self.first_token_seconds.take()));
+        (fold.key, fold.first_token_seconds) = (self.key.clone(), fold.format.and(self.first_token_seconds));
         fold.clock = self.clock.clone();
         // Numbered lines are all one reply's.
         self.loss.into_iter().for_each(|(kind, at)| fold.flag(kind, at));
@@ -204,18 +189,16 @@ impl KeyLog {
     }
 }
 
-/// Takes what is found in the text of a body, and places it in the line that holds that, whose time it has.
-struct Within<'a>(&'a mut KeyLog, &'a [u8]);
-
-impl Sink for Within<'_> {
+/// It takes what is found in the text of a body, and places that in the line that holds it.
+impl Sink for KeyLog {
     #[inline(always)]
     fn record(&mut self, record: &Record) {
-        let at = self.0.next_place();
-        self.0.take_record(&Record { at, ..*record }, self.1);
+        let at = self.next_place();
+        self.take_record(&Record { at, ..*record });
     }
 
     fn run<'a>(&mut self, record: &Record, following: &Following<'a>) -> Option<Run<'a>> {
-        let KeyLog { log, latest, .. } = &mut *self.0;
+        let KeyLog { log, latest, .. } = self;
         let fold = &mut log.open.values_mut().next_back().filter(|open| open.buffer.is_none())?.fold;
         // The run counts its places within the text, so the response does too until it is read.
         let own = fold.latest.filter(|at| at.offset + 1 == latest.offset).map(|_| fold.latest.replace(record.at))??;
@@ -227,16 +210,16 @@ impl Sink for Within<'_> {
     }
 
     fn done_marker(&mut self) {
-        self.0.log.done_marker();
+        self.log.done_marker();
     }
 
     fn array_end(&mut self) {
-        self.0.log.array_end();
+        self.log.array_end();
     }
 
     fn noise(&mut self, noise: Noise, _: Position) {
-        let at = self.0.next_place();
-        self.0.take_noise(noise, self.1, at);
+        let at = self.next_place();
+        self.log.noise(noise, at);
     }
 
     fn is_full(&self) -> bool {

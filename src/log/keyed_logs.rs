@@ -9,7 +9,7 @@ use super::envelope::{Envelope, EnvelopeField as Field, Line, Unit, Wrapped};
 use super::key_log::{KeyLog, Shared};
 use crate::framing::{Position, Step};
 use crate::json::{Cache, same};
-use crate::records::{Action, Carrier, Following, Noise, NoiseReader, Record, RecordFinder, Run, Sink};
+use crate::records::{Carrier, Following, Noise, NoiseReader, Record, RecordFinder, Run, Sink};
 use crate::response::{Fold, PendingNoise, Problems, Status};
 use crate::unwrap::{self, Entries, Pieces};
 
@@ -48,7 +48,7 @@ impl LogReader {
             log.pieces
                 .iter_mut()
                 .for_each(|it| it.flush(|line| take_output(line, &mut log.unkeyed, &mut log.shared, noise)));
-            log.unkeyed.read(None, b"", &mut log.shared, noise);
+            log.unkeyed.written_at(b"").read(None, &mut log.shared, noise);
             log.give_out(None);
         }
         (used, log.ready.pop_front_if(|_| log.pauses))
@@ -102,13 +102,13 @@ pub struct KeyedLogs {
 /// Takes in a line of a program's output, which a container runtime had wrapped.
 #[inline]
 fn take_output(line: unwrap::Line, log: &mut KeyLog, shared: &mut Shared, noise: &mut dyn NoiseReader) {
-    log.latest = line.place.at;
+    log.written_at(line.stamp).latest = line.place.at;
     if let Some(damage) = Noise::for_damage_in(&line) {
-        return log.take_noise(damage, line.stamp, line.place.at);
+        return log.log.noise(damage, line.place.at);
     }
     line.text.clone_into(&mut shared.text);
     shared.text.push(b'\n');
-    log.read(Some(true), line.stamp, shared, noise);
+    log.read(Some(true), shared, noise);
 }
 
 impl KeyedLogs {
@@ -117,7 +117,7 @@ impl KeyedLogs {
     }
 
     fn close(&mut self, mut log: Box<KeyLog>, is_owed: bool, noise: &mut dyn NoiseReader) {
-        log.read(None, b"", &mut self.shared, noise);
+        log.written_at(b"").read(None, &mut self.shared, noise);
         log.close(is_owed);
         self.give_out(Some(&mut log));
     }
@@ -254,7 +254,8 @@ impl KeyedLogs {
 impl Sink for KeyedLogs {
     fn record(&mut self, record: &Record) {
         if !self.is_given {
-            self.unkeyed.take_record(record, b"");
+            record.reading.format.inspect(|_| (self.has_found, self.current) = (true, None));
+            self.unkeyed.written_at(b"").take_record(record);
             self.give_out(None);
         }
     }
@@ -269,7 +270,7 @@ impl Sink for KeyedLogs {
         {
             return;
         }
-        self.unkeyed.take_record(record, prefix);
+        self.unkeyed.written_at(prefix).take_record(record);
         self.give_out(None);
     }
 
@@ -301,26 +302,19 @@ impl Sink for KeyedLogs {
     }
 
     fn noise(&mut self, noise: Noise, at: Position) {
-        let is_damage = matches!(noise.action, Action::Torn | Action::Glued | Action::Corrupt);
-        if is_damage || noise.kind == "lost_bytes" {
-            self.pieces.iter_mut().for_each(Pieces::mark_as_incomplete);
-            let held = noise.key.is_none().then(|| PendingNoise { noise: noise.clone(), at, is_unowned: true });
-            self.unowned_damage = held.or(self.unowned_damage.take());
-        }
+        let held = PendingNoise { noise: noise.clone(), at, is_unowned: true };
         let envelope = self.current.and_then(|number| self.envelopes.get(number));
-        let (key, mut alone) = (noise.key.clone().map(String::into_bytes), None);
-        match (envelope.filter(|it| is_damage && it.has(Field::Key)).map(|it| it.unit), key) {
-            (None, _) => self.unkeyed.take_noise(noise, b"", at),
-            (Some(Unit::Line | Unit::Piece), Some(key)) => {
-                self.make_latest(&key, at);
-                self.recent[&key].take_noise(noise, b"", at);
-            }
-            (_, key) => {
-                let log = alone.insert(self.new_log(key.as_deref()));
-                log.take_noise(noise, b"", at);
-                log.close(false);
-            }
+        let unit = envelope.filter(|it| held.is_damage() && it.has(Field::Key)).map(|it| it.unit);
+        let key = noise.key.as_ref().map(String::as_bytes);
+        if held.is_loss() {
+            self.pieces.iter_mut().for_each(Pieces::mark_as_incomplete);
+            self.unowned_damage = key.map_or(Some(held), |_| self.unowned_damage.take());
         }
+        let mut alone = unit.filter(|&unit| unit == Unit::Response || key.is_none()).map(|_| self.new_log(key));
+        let keyed = key.filter(|_| unit.is_some() && alone.is_none()).inspect(|key| self.make_latest(key, at));
+        let log = alone.as_mut().or(keyed.and(self.recent.values_mut().next_back())).unwrap_or(&mut self.unkeyed);
+        log.written_at(b"").log.noise(noise, at);
+        alone.iter_mut().for_each(|log| log.close(false));
         self.give_out(alone.as_deref_mut());
     }
 

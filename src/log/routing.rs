@@ -23,11 +23,8 @@ impl Log {
         let Some(open) = self.open.values_mut().next_back() else { return };
         suspect(open, &self.unowned_damage);
         if let Some(buffer) = open.buffer.as_mut().filter(|_| open.fold.size <= self.limit) {
-            buffer.add(
-                record,
-                &open.fold.pending,
-                open.fold.latest.is_some_and(|at| at.offset < self.overtaking_offset),
-            );
+            let was_overtaken = open.fold.latest.is_some_and(|at| at.offset < self.overtaking_offset);
+            buffer.add(record, &open.fold.pending, was_overtaken);
         }
         open.fold.apply(record, self.limit, None);
         let is_mixed = |fold: &Fold| fold.order.has_stray_piece || fold.problems.has("mixed_responses");
@@ -78,12 +75,12 @@ impl Log {
         self.fresh_start = None;
         if noise.action == Action::Head {
             self.retire_oldest(self.open.len());
-            let before = self.unassigned.take_if(|held| held.head.is_some() || stands_alone(held));
-            self.emit(before);
+            self.release_if(|held| held.head.is_some() || stands_alone(held));
         }
-        if noise.action != Action::Skip {
-            let owner = self.owner_of_noise(&noise, at).and_then(|key| self.open.get_mut(&key));
-            owner.map_or_else(|| self.unassigned.get_or_insert_default(), |open| &mut open.fold).noise(noise, at);
+        match self.owner_of_noise(&noise, at) {
+            _ if noise.action == Action::Skip => {}
+            Some(owner) => self.open[&owner].fold.noise(noise, at),
+            None => self.hold().noise(noise, at),
         }
     }
 
@@ -135,7 +132,11 @@ impl Log {
             Some(owner) => return self.open.to_back(&owner).is_some(),
             None if reading.fails => self.begin(ResponseKey::default(), record, VecDeque::new(), false),
             None if reading.is_ping => {}
-            None => self.unassigned.get_or_insert_default().apply(record, self.limit, None),
+            None => {
+                let (label, limit, held) = (self.label(), self.limit, self.hold());
+                held.first.is_none().then(|| held.label = Some(label));
+                held.apply(record, limit, None)
+            }
         }
         reading.fails
     }
@@ -191,9 +192,9 @@ impl Log {
         }
         let (reading, format_is) = (record.reading, |test: fn(Format) -> bool| record.reading.format.is_some_and(test));
         let has_window = format_is(|format| format.has_request_window) && !reading.opens;
-        let before = self.unassigned.take_if(|held| stands_alone(held) && !claims(held, record, has_window));
-        self.emit(before);
+        self.release_if(|held| stands_alone(held) && !claims(held, record, has_window));
         let mut fold = self.unassigned.take().unwrap_or_else(Fold::recycled);
+        fold.first.is_none().then(|| fold.label = Some(self.label()));
         (self.is_done_owed, fold.opening.follows_loss) = (false, self.is_after_loss || self.lost(&key).is_some());
         // A cut lies only before a response whose verdict cannot depend on what came before it.
         let is_plain = matches!(record.carrier, Carrier::Bare | Carrier::Event) && !record.is_afterthought();

@@ -8,7 +8,8 @@ use hashlink::LinkedHashMap;
 use super::cuts::LookedFor;
 use crate::formats::{Format, ToldApartBy};
 use crate::framing::Position;
-use crate::response::{Fold, PendingNoise, ReplayBuffer, Status};
+use crate::response::{Fold, Label, PendingNoise, ReplayBuffer, Status};
+use crate::time::time_in;
 
 const MAX_SILENCE: u64 = 1024;
 pub const MAX_OPEN: usize = 4096;
@@ -53,6 +54,9 @@ impl Open {
 #[derive(Default)]
 pub struct Log {
     pub limit: u64,
+    pub label: Label,
+    /// The text that says when the line being read was written.
+    pub time: Vec<u8>,
     pub ready: VecDeque<Box<Fold>>,
     pub open: LinkedHashMap<ResponseKey, Open>,
     pub unassigned: Option<Box<Fold>>,
@@ -84,13 +88,25 @@ impl Log {
     /// Gives out all that is still open. `is_owed` makes an empty log give a response, as for a batch's item.
     pub fn close(&mut self, is_owed: bool) {
         self.retire_oldest(self.open.len());
-        if is_owed && !self.has_emitted
-            || self.unassigned.as_ref().is_some_and(|it| it.head.is_some() || stands_alone(it))
-        {
-            let mut unassigned = self.unassigned.take().unwrap_or_default();
-            unassigned.unknown_count = unassigned.unknown_count.max(self.has_bystanders.into());
-            self.emit([unassigned]);
+        let (is_owed, has_bystanders) = (is_owed && !self.has_emitted, u64::from(self.has_bystanders));
+        if let Some(held) = is_owed.then(|| self.hold()) {
+            held.unknown_count = held.unknown_count.max(has_bystanders);
         }
+        self.release_if(|held| is_owed || held.head.is_some() || stands_alone(held));
+    }
+
+    pub fn label(&self) -> Label {
+        Label { time: time_in(&self.time), ..self.label.clone() }
+    }
+
+    pub fn hold(&mut self) -> &mut Fold {
+        let (label, held) = (self.label(), self.unassigned.get_or_insert_with(Fold::recycled));
+        held.label.get_or_insert(label);
+        held
+    }
+
+    pub fn release_if(&mut self, test: impl FnOnce(&mut Box<Fold>) -> bool) {
+        self.unassigned.take_if(test).into_iter().for_each(|held| self.emit([held]));
     }
 
     pub fn emit(&mut self, folds: impl IntoIterator<Item = Box<Fold>>) {

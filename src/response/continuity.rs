@@ -2,9 +2,11 @@
 
 use hashbrown::HashSet;
 
+use super::figures::number_at;
 use super::ollama::TOKENS_AROUND_A_CALL;
 use super::{Choice, Fold};
-use crate::formats::{Channel, Dialect, Figure, Format, Meaning, PROMISES_OF_A_CALL};
+use crate::formats::{Channel, Dialect, Figure, Format, Meaning, Op, PROMISES_OF_A_CALL};
+use crate::records::Record;
 
 const SPARE_TOKENS: f64 = 32.0;
 
@@ -13,6 +15,7 @@ const SPARE_TOKENS: f64 = 32.0;
 pub struct Order {
     pub(super) open_blocks: HashSet<i64>,
     pub has_stray_piece: bool,
+    was_reopened: bool,
     has_gap: bool,
     has_jump: bool,
     number_ahead: f64,
@@ -21,19 +24,27 @@ pub struct Order {
 }
 
 impl Order {
-    #[inline]
-    pub(super) fn note_piece(&mut self, block: i64, may_open: bool) {
-        self.open_blocks.extend(may_open.then_some(block));
-        self.has_stray_piece |= !self.open_blocks.contains(&block);
+    #[inline(always)]
+    pub(super) fn note(&mut self, Record { json, reading, .. }: &Record, record_count: u64, has_content: bool) {
+        self.was_reopened |= reading.opens && has_content;
+        if let Some(block) = reading.within {
+            self.open_blocks.extend(reading.may_open_block.then_some(block));
+            self.has_stray_piece |= !self.open_blocks.contains(&block);
+        }
+        if let Some(ahead) = reading.number.and_then(|id| Some(number_at(json, id)? - record_count as f64)) {
+            self.has_gap |= ahead > std::mem::replace(&mut self.number_ahead, ahead) && !reading.opens;
+        }
     }
 
-    pub(super) fn note_number(&mut self, number: f64, record_count: u64, is_first: bool) {
-        let before = std::mem::replace(&mut self.number_ahead, number - record_count as f64);
-        self.has_gap |= self.number_ahead > before && !is_first;
+    /// Whether the operation opens a block that is open, or the first one after a second opening event.
+    pub(super) fn is_repeated_by(&mut self, op: &Op) -> bool {
+        if let Op::CloseBlock(index) = op {
+            self.open_blocks.remove(index);
+        }
+        matches!(*op, Op::Block(index) if !self.open_blocks.insert(index) || index == 0 && self.was_reopened)
     }
 
-    pub(super) fn note_count(&mut self, tokens: f64, text_bytes: usize) {
-        let ahead = tokens - text_bytes as f64;
+    pub(super) fn note_count(&mut self, ahead: f64) {
         let jumps = ahead > self.count_ahead.unwrap_or(0.0) + SPARE_TOKENS;
         self.has_jump |= self.has_just_jumped || jumps && self.count_ahead.is_none();
         (self.count_ahead, self.has_just_jumped) = (Some(ahead), jumps);
@@ -81,7 +92,7 @@ impl Fold {
         let size = self.texts().map(<[u8]>::len).sum::<usize>() + self.argument_bytes();
         let shows_reasoning = format.opens_with_role && !(has_role || has_start) && has(Channel::Thinking);
         let tokens = if shows_reasoning { figures.completion_tokens() } else { figures.answer_tokens() };
-        let spare = if size == 0 && !has_start { SPARE_TOKENS / 2.0 } else { SPARE_TOKENS };
+        let spare = if has_start { SPARE_TOKENS } else { SPARE_TOKENS / 2.0 };
         format.has_request_window && self.has_too_few_chunks()
             || is_countable && tokens > Some(size as f64 + spare + TOKENS_AROUND_A_CALL * calls as f64)
     }

@@ -2,9 +2,9 @@
 
 use std::collections::VecDeque;
 
+use super::answer::Effect;
 use super::continuity::Order;
-use super::figures::{Figures, number_at};
-use super::operations::Effect;
+use super::figures::Figures;
 use super::problems::{PendingNoise, Problems, Status};
 use super::start::Opening;
 use super::{Call, Choice, Delta};
@@ -22,9 +22,8 @@ pub type Deltas<'a> = Option<&'a mut VecDeque<Delta>>;
 /// What a recorder's lines say: when each thing came, and why they end.
 #[derive(Clone, Default)]
 pub struct Clock {
+    pub began: Option<i64>,
     pub sent: Option<i64>,
-    /// Only then is `sent` the time of the request.
-    pub has_first_line: bool,
     pub first_token: Option<i64>,
     pub last_token: Option<i64>,
     pub latest: Option<i64>,
@@ -44,7 +43,7 @@ pub struct Label {
     pub fields: Vec<Vec<u8>>,
 }
 
-/// `fold.py` and `operations.py` of the reference explain the fields.
+/// `fold.py` and `answer.py` of the reference explain the fields.
 #[derive(Clone, Default)]
 pub struct Fold {
     pub http_status: Option<i64>,
@@ -88,7 +87,6 @@ pub struct Fold {
 
     pub(super) finished_choices: usize,
     pub(super) has_opened: bool,
-    pub(super) was_reopened: bool,
     pub has_ended: bool,
     pub(super) is_restated: bool,
     pub has_final_counts: bool,
@@ -116,7 +114,7 @@ impl Fold {
     }
 
     pub fn argument_bytes(&self) -> usize {
-        self.calls().map(|call| call.raw_arguments.bytes.len()).sum()
+        self.calls().map(|call| call.arguments.bytes.len()).sum()
     }
 
     pub fn format_is(&self, test: impl FnOnce(Format) -> bool) -> bool {
@@ -260,11 +258,8 @@ impl Fold {
             self.note_format(record);
         }
         self.note_names(record);
-        if let Some(number) = reading.number.and_then(|id| number_at(json, id)) {
-            self.order.note_number(number, self.record_count, reading.opens);
-        }
+        self.order.note(record, self.record_count, self.chunk_count > 0);
         self.dialect = self.dialect | reading.dialect;
-        self.was_reopened |= reading.opens && self.chunk_count > 0;
         self.has_opened |= reading.opens;
         self.had_role = if reading.has_choice { reading.has_role } else { self.had_role };
         self.record_count += u64::from(reading.format.is_some() || !reading.fails);

@@ -1,5 +1,6 @@
 //! The state of one response, and the verdict on it. Each file's twin in the reference gives its rules and their reasons.
 
+mod answer;
 mod boundary;
 mod call;
 mod calls;
@@ -9,7 +10,6 @@ mod figures;
 mod fold;
 mod ollama;
 mod one;
-mod operations;
 mod problems;
 mod repeats;
 mod spare;

@@ -96,7 +96,7 @@ impl PendingNoise {
             _ if is_inside => problems.flag(Status::Malformed, noise.kind, noise.detail, at),
             _ if is_unowned => {}
             Action::Text => problems.note("outside_text", noise.detail, at),
-            Action::Torn | Action::Glued => problems.flag(Status::Truncated, "torn_record", "", at),
+            Action::Torn | Action::Glued => problems.flag(Status::Truncated, "torn_record", noise.detail, at),
             Action::Cut => problems.flag(Status::Truncated, noise.kind, noise.detail, at),
             _ => problems.flag(Status::Malformed, noise.kind, noise.detail, at),
         }

@@ -61,7 +61,7 @@ impl Fold {
         let choice = self.choices.iter_mut().find(|choice| choice.index == index).filter(|_| is_steady)?;
         let out = match channel {
             Some(channel) => Some(&mut choice.texts[channel as usize].bytes).filter(|text| !text.is_empty())?,
-            None => &mut choice.calls.list[choice.calls.current?].raw_arguments.bytes,
+            None => &mut choice.calls.list[choice.calls.current?].arguments.bytes,
         };
         let is_fixed = |node: NodeId| {
             let is_other_text = |op: &Op| matches!(*op, Op::Add(_, other) if other == node && other != text);

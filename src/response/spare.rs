@@ -51,9 +51,8 @@ impl Fold {
 
     /// A new choice, with any buffers that the fold has to spare.
     pub(super) fn new_choice(&mut self, index: i64) -> Choice {
-        let [text, thinking, kept] = std::mem::take(&mut self.spare_buffers);
-        let mut choice = Choice { index, kept, ..Choice::default() };
-        (choice.texts[0].bytes, choice.texts[1].bytes) = (text, thinking);
+        let (mut choice, [text, thinking, kept]) = (Choice::default(), std::mem::take(&mut self.spare_buffers));
+        (choice.index, choice.texts[0].bytes, choice.texts[1].bytes, choice.kept) = (index, text, thinking, kept);
         choice
     }
 }

@@ -58,9 +58,7 @@ impl Fold {
     pub fn timing(&self, index: usize) -> Option<f64> {
         let (figures, clock) = (&self.figures, self.clock.as_deref());
         // A recorder's times stand in for those that the server does not give.
-        let since_sent = |end: fn(&Clock) -> Option<i64>| {
-            clock.filter(|clock| clock.has_first_line).and_then(|clock| seconds_between(clock.sent, end(clock)))
-        };
+        let since_sent = |end: fn(&Clock) -> Option<i64>| seconds_between(clock?.sent, end(clock?));
         let generation = || seconds_between(clock?.first_token, clock?.last_token).filter(|&seconds| seconds > 0.0);
         match index {
             0 if figures.get(Figure::GenerationSeconds).is_some() => figures.tokens_per_second(),
@@ -82,7 +80,7 @@ impl Fold {
 
     /// The recorder's clock outranks the server's, and that an envelope's.
     pub fn started_at(&self) -> Option<i64> {
-        self.clock.as_ref().and_then(|clock| clock.sent).or(self.started).or_else(|| self.label.as_ref()?.time)
+        self.clock.as_ref().and_then(|clock| clock.began).or(self.started).or_else(|| self.label.as_ref()?.time)
     }
 
     /// Renumbers its lines, once it is known how many came before its part of the log.
@@ -189,8 +187,7 @@ impl Fold {
         let notes = [
             ("no_done_marker", sends_done && !self.has_ended && self.carrier == Carrier::Event),
             ("unsure_start", start == Start::Unsure && self.status() == Status::Complete),
-            ("unsure_end", lacks_counts && !format.has_trailing_counts),
-            ("no_final_counts", lacks_counts && format.has_trailing_counts),
+            (if format.has_trailing_counts { "no_final_counts" } else { "unsure_end" }, lacks_counts),
             ("no_finish_reason", !self.is_finished()),
             ("empty_output", self.is_empty()),
             ("several_choices", self.choices.len() > 1),

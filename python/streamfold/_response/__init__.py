@@ -7,18 +7,13 @@ from datetime import UTC, datetime, timedelta
 from operator import attrgetter
 from typing import Any, Protocol
 
-from streamfold._errors import LimitError, MalformedError, ServerError, StreamTimeoutError, TruncatedError
+from streamfold._errors import LimitError, MalformedError, ServerError, TruncatedError
 from streamfold._problems import KINDS, error_for, message_for
 from streamfold._response.answer import Answer, joined_logprobs
 from streamfold._response.state import CallState, ChoiceState, State, fingerprint, plain_fields, tool_call, upgraded
 from streamfold._types import Choice, FinishReason, Format, Problem, Status, Timings, ToolCall, Usage
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_RAISED_FOR = {
-    "error": (ServerError,),
-    "malformed": (LimitError, MalformedError),
-    "truncated": (StreamTimeoutError, TruncatedError),
-}
 _ABOUT_THE_FILE = ("packed_input", "corrupt_file", "encoded_input", "unknown_envelope")
 
 
@@ -118,7 +113,7 @@ class Response:
             return self
         if state.status == "in_progress":
             raise TruncatedError("The response has not ended yet.", "no_end", state.line, state.byte_offset, self)
-        causes = [problem for problem in state.problems if KINDS[problem[0]].error in _RAISED_FOR[state.status]]
+        causes = [problem for problem in state.problems if KINDS[problem[0]].status == state.status]
         if state.status == "malformed":
             # A body that begins as JSON came from the right place, so what is wrong with it says more.
             summary = "invalid_json" if state.problems[0][0] == "invalid_json" else "unreadable_body"

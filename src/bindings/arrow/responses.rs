@@ -113,7 +113,7 @@ impl Table {
                 let fields = vec![
                     ("id", strings(all().map(|call| name(call.id.as_bytes())))),
                     ("name", strings(all().map(|call| Some(&call.name)))),
-                    ("raw_arguments", strings(all().map(|call| Some(call.raw_arguments.clean())))),
+                    ("raw_arguments", strings(all().map(|call| Some(call.arguments.clean())))),
                     ("valid", Arc::new(BooleanArray::from_iter(all().map(|call| Some(call.is_valid)))) as _),
                 ];
                 lists(rows.clone().map(|fold| calls(fold).count()), fields)

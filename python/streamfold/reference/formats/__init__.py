@@ -14,10 +14,10 @@ _OF_A_FAILURE = ("error", "fail", "timeout", "abort", "malformed")
 """A finish reason that no format knows is a failure if it holds one of these."""
 
 
-def meaning_of(own: Format, reason: str) -> Meaning:
+def meaning_of(own: Format | None, reason: str) -> Meaning:
     """A gateway may pass another format's reason on, so all formats are asked, the response's own first."""
     word = reason.encode().lower().decode()
-    classes = (item for one in (own, *ALL) for item in one.reasons.items())
+    classes = (item for one in (own, *ALL) if one for item in one.reasons.items())
     names_failure = any(part in word for part in _OF_A_FAILURE)
     unknown: Meaning = "failure" if names_failure else "other"
     return next((meaning for meaning, words in classes if word in words.split()), unknown)

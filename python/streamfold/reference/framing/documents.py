@@ -67,7 +67,7 @@ class Documents:
         return self._container(unread) if unread.startswith((b"{", b"[")) else self._scalar(unread)
 
     def _container(self, unread: bytearray) -> int | None:
-        extent = self._extent = self._extent or Extent(0, False, b"")
+        extent = self._extent = self._extent or Extent()
         extent.scan(unread, min(len(unread), self._limit))
         if extent.is_balanced or extent.is_broken:
             return self._take(bytes(unread[: extent.at]) if extent.is_balanced else b"")

@@ -18,7 +18,7 @@ def shape_of(text: bytes | bytearray) -> bytes:
 
 
 class Extent:
-    def __init__(self, start: int, in_event: bool, prefix: bytes) -> None:
+    def __init__(self, start: int = 0, in_event: bool = False, prefix: bytes = b"") -> None:
         self._prefix = prefix
         """The shape of what its later lines may start with."""
         self.at = start
@@ -78,7 +78,7 @@ class Extent:
             self._depth += 1
         elif character in "}]":
             self._depth -= 1
-            self.is_balanced = self._depth == 0
+            self.is_balanced, self.is_broken = self._depth == 0, self._depth < 0
         elif character not in ",:":
             self.is_broken = self._previous in '"{}]'
         self._previous = character

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from streamfold._envelopes import Wrapping
-from streamfold._fields import ABSENT, FieldPath
+from streamfold._fields import ABSENT
 from streamfold._noise.wrapped import key_text
 from streamfold.reference.text import as_json, bytes_of
 
@@ -18,31 +18,23 @@ class Line:
     """A part that is absent or null is `None`."""
 
     def __init__(self, wrapping: Wrapping, record: Any, prefix: str, size: int) -> None:
-        def find(path: FieldPath | None) -> Any:
-            return path.find(record) if path else None
-
-        parts, self.wrapping, self.size = wrapping.parts, wrapping, size
-        self.body, self.error, self.outcome = find(parts.body), find(parts.error), find(parts.outcome)
+        part = {name: path and path.find(record) for name, path in wrapping.parts._asdict().items()}
+        self.wrapping, self.size, self.body, self.is_last = wrapping, size, part["body"], part["end"] is not None
         self.has_body = self.body not in (None, "", [], {})
-        self.key, self.meta, self.is_last = key_text(find(parts.key)), find(parts.meta), find(parts.end) is not None
-        self.cause, self.exception = find(parts.cause), key_text(find(parts.exception))
-        self.number, status = _integer(find(parts.number)), _integer(find(parts.status))
+        self.error = part["outcome" if part["error"] is None and not self.has_body else "error"]
+        self.key, self.cause, self.exception = (key_text(part[name]) for name in ("key", "cause", "exception"))
+        self.number, status = _integer(part["number"]), _integer(part["status"])
         self.status = status if status and 100 <= status < 600 else None
-        self.time = _text(find(parts.time)) or prefix
-        """The text that says when it was written."""
-        self.first_token_time = _text(find(parts.first_token_time))
-        self.kept = {name: value for name, path in wrapping.keep if (value := path.find(record, ABSENT)) is not ABSENT}
+        self.time = prefix if part["time"] is None else json.dumps(part["time"])
+        self.first_token_time = json.dumps(part["first_token_time"])
+        kept = {name: value for name, path in wrapping.keep if (value := path.find(record, ABSENT)) is not ABSENT}
+        self.kept = kept | ({None: part["meta"]} if isinstance(part["meta"], dict) else {})
 
     def has_json_or_error(self) -> bool:
         """Whether it has an error, or a body that is more than plain words."""
-        text = bytes_of(self.body)
-        return (b"{" in text and b'"' in text) or self.error is not None
-
-
-def _text(value: Any) -> str:
-    return "" if value is None else json.dumps(value)
+        return set(b'{"') <= set(bytes_of(self.body)) or self.error is not None
 
 
 def _integer(value: Any) -> int | None:
-    digits = _text(value).strip('"')
+    digits = json.dumps(value).strip('"')
     return int(digits) if len(digits) <= 18 and digits.isdigit() else None

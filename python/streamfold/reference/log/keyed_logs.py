@@ -16,7 +16,8 @@ from streamfold.reference.log.key_log import KeyLog
 from streamfold.reference.records.finder import RecordFinder
 from streamfold.reference.records.items import Record
 from streamfold.reference.records.long_lines import noise_for
-from streamfold.reference.response.problems import Problems, Status
+from streamfold.reference.response.fold import UNKNOWN
+from streamfold.reference.response.problems import PendingNoise, Problems, is_damage, is_loss
 from streamfold.reference.response.verdict import conclude
 from streamfold.reference.unwrap.containers import piece_in_entry
 from streamfold.reference.unwrap.pieces import JoinedLine, Pieces
@@ -40,10 +41,10 @@ class KeyedLogs:
         self._ready, self._unkeyed, self._room = deque[Response](), self._new_log(None), limits[1]
         self._recent, self._parked = OrderedDict[str, KeyLog](), OrderedDict[str, KeyLog]()
         """Each from the longest silent to the latest."""
-        self._given_up = OrderedDict[str, bool]()
+        self._given_up = deque[str](maxlen=_RECENT_KEYS)
         self._current = 0 if envelope else None
         """The envelope of the latest record. One past the last stands for a container runtime's entries."""
-        self._unowned_damage: tuple[Noise, Position] | None = None
+        self._unowned_damage: PendingNoise | None = None
         """The latest damage that could be any key's."""
         self._has_found = False
         """A record of a response's format, or a line that may hold one, has been found."""
@@ -55,9 +56,8 @@ class KeyedLogs:
     def step(self) -> Any:
         self._finder.step()
         if self._input.is_last and not self._input.unread:
-            for keyed in (self._parked, self._recent):
-                while keyed:
-                    self._close(keyed.popitem(last=False)[1], False)
+            while keyed := self._parked or self._recent:
+                self._close(keyed.popitem(last=False)[1], False)
             self._take_output(self._pieces.flush())
             self._unkeyed.end_text()
         self._give_out(self._unkeyed)
@@ -68,7 +68,6 @@ class KeyedLogs:
         if interruption:
             self.noise(interruption, self._input.at)
         is_refused, self._unkeyed.latest = self._given is not None and not self._has_found, self._input.at
-        self._give_out(self._unkeyed)
         self._close(self._unkeyed, self._finder.has_content and not (self._has_emitted or is_refused))
         if self._finder.has_content and is_refused:
             self._advice = self._advice or "Check the path that was given for the body"
@@ -80,13 +79,9 @@ class KeyedLogs:
 
     def _give_out(self, log: KeyLog) -> None:
         for fold in log.take():
-            at, is_unknown = (
-                fold.position or Position(1, 0),
-                not (fold.has_failed or fold.has_http_error or fold.is_damaged),
-            )
-            if self._advice and not self._has_found and not fold.format and is_unknown:
-                fold.problems, fold.pending = Problems(), []
-                fold.problems.flag(Status.MALFORMED, "unknown_envelope", self._advice, at)
+            at, has_fault = fold.position or Position(1, 0), fold.has_failed or fold.has_http_error or fold.is_damaged
+            if self._advice and not self._has_found and fold.format is UNKNOWN and not has_fault:
+                fold.problems, fold.pending = Problems([("unknown_envelope", self._advice, at)]), []
             elif self._lacks_key and not self._has_met_key:
                 fold.flag("missing_key", at)
             self._ready.append(Response(conclude(fold, False, log.latest)))
@@ -95,9 +90,9 @@ class KeyedLogs:
     def _take_output(self, lines: list[JoinedLine]) -> None:
         """Takes in lines of a program's output, which a container runtime had wrapped."""
         for line in lines:
-            self._unkeyed.latest, self._unkeyed.time = line.place.at, line.stamp.decode("latin-1")
+            self._unkeyed.written_at(line.stamp.decode("latin-1")).latest = line.place.at
             if noise := noise_for(line):
-                self._unkeyed.take_noise(noise, line.place.at)
+                self._unkeyed.log.noise(noise, line.place.at)
             else:
                 self._unkeyed.read(line.text + b"\n", True)
 
@@ -125,7 +120,7 @@ class KeyedLogs:
         log = self._new_log(key) if is_alone else self._unkeyed if key is None else self._log_of(key, at)
         # Numbered lines show by themselves whether one is missing.
         if self._unowned_damage and key is not None and not is_alone and not wrapping.parts.number:
-            log.suspect(*self._unowned_damage, at)
+            log.suspect(self._unowned_damage, at)
         log.take_line(line, at, line.status if is_failure or (line.status or 0) < 300 else None)
         self._lacks_key |= line.has_body and log is self._unkeyed and bool(wrapping.parts.key) and not log.log.ready
         if is_alone or (key is not None and line.is_last and self._recent.pop(key)):
@@ -134,9 +129,9 @@ class KeyedLogs:
         self._make_room()
 
     def _log_of(self, key: str, at: Position) -> KeyLog:
-        log = self._recent.pop(key, None) or self._unpark(key) or self._new_log(key)
-        if self._given_up.pop(key, False):
-            log.doubt = "missing_start", at
+        if not (log := self._recent.pop(key, None) or self._unpark(key)):
+            log = self._new_log(key)
+            log.doubt = ("missing_start", at) if key in self._given_up else None
         return self._recent.setdefault(key, log)
 
     def _make_room(self) -> None:
@@ -147,10 +142,8 @@ class KeyedLogs:
             else:
                 self._parked[oldest], self._room = silent, self._room - silent.size - _BYTES_OF_A_KEY
         while self._room < 0 and (given_up := self._unpark(oldest := next(iter(self._parked)))):
-            self._given_up[oldest] = True
+            self._given_up.append(oldest)
             self._close(given_up, False)
-            if len(self._given_up) > _RECENT_KEYS:
-                self._given_up.popitem(last=False)
 
     def _unpark(self, key: str) -> KeyLog | None:
         if log := self._parked.pop(key, None):
@@ -161,15 +154,12 @@ class KeyedLogs:
         self.record_in_line(record, b"")
 
     def record_in_line(self, record: Record, prefix: bytes) -> None:
-        time = prefix.decode("latin-1")
-        if record.reading.format and not self._given:
+        time, is_bare = prefix.decode("latin-1"), bool(record.reading.format and not self._given)
+        if is_bare:
             self._has_found, self._current = True, None
-        elif (record.carrier != "event" and self._unwrap(record, time)) or self._given:
-            return self._give_out(self._unkeyed)
-        if not record.is_part_of_message(prefix):
-            self._unkeyed.time = time
-            self._unkeyed.take_record(record)
-        return self._give_out(self._unkeyed)
+        is_wrapped = not is_bare and record.carrier != "event" and self._unwrap(record, time)
+        if not (is_wrapped or self._given or record.is_part_of_message(prefix)):
+            self._unkeyed.written_at(time).take_record(record)
 
     def read_in_envelope(self, fragment: bytes) -> Noise | None:
         return None if self._current is None else wrapped.diagnose(fragment, self._given, self._current)
@@ -177,27 +167,23 @@ class KeyedLogs:
     def done_marker(self) -> None:
         if not self._given:
             self._unkeyed.done_marker()
-            self._give_out(self._unkeyed)
 
     def array_end(self) -> None:
         if self._current is None:
             self._unkeyed.array_end()
-            self._give_out(self._unkeyed)
 
     def noise(self, noise: Noise, at: Position) -> None:
-        is_damage = noise.action in ("torn", "glued", "corrupt")
-        if is_damage or noise.kind == "lost_bytes":
+        if is_loss(noise):
             self._pieces.mark_as_incomplete()
-            self._unowned_damage = (noise, at) if noise.key is None else self._unowned_damage
+            self._unowned_damage = PendingNoise(noise, at, True) if noise.key is None else self._unowned_damage
         wrapping = None if self._current is None else [*self._wrappings, None][self._current]
-        is_keyed = is_damage and wrapping is not None and wrapping.parts.key is not None
+        is_keyed = is_damage(noise) and wrapping is not None and wrapping.parts.key is not None
         key = noise.key if is_keyed and wrapping and wrapping.unit != "response" else None
         log = self._log_of(key, at) if key is not None else self._new_log(noise.key) if is_keyed else self._unkeyed
-        log.time = ""
-        log.take_noise(noise, at)
+        log.written_at("").log.noise(noise, at)
         if is_keyed and key is None:
             log.close(False)
         self._give_out(log)
 
     def is_full(self) -> bool:
-        return bool(self._ready)
+        return bool(self._ready or self._unkeyed.log.ready)

@@ -20,152 +20,147 @@ from streamfold.reference.log import strays
 from streamfold.reference.log.state import MAX_CANDIDATES, MAX_OPEN, Log, Open, ResponseKey, stands_alone
 from streamfold.reference.records.items import IN_ARRAY, Record
 from streamfold.reference.response.boundary import continues, name_in
-from streamfold.reference.response.fold import Fold
+from streamfold.reference.response.fold import UNKNOWN, Fold
 from streamfold.reference.response.ollama import quirks, replay
 from streamfold.reference.response.opening import opens
 
 
 class Router(Log):
     def record(self, record: Record) -> None:
-        if rules := record.reading.format:
-            self._route(rules, record)
-        elif not self._route_formatless(record):
+        rules = record.reading.format
+        if not (entry := self._route(rules, record) if rules else self._route_formatless(record)):
             return
-        entry = next(reversed(self.open.values()))
-        fold, entry.ends_seen = entry.fold, self.ends
-        strays.suspect(self, entry)
+        fold, entry.ends_seen = self._resume(entry), self.ends
         if entry.buffer is not None and fold.size <= self.limit:
             entry.buffer.append(replay.entry_for(record, fold, bool(entry.buffer) and not self.is_active(entry)))
-        fold.apply(record, self.limit)
-        if entry.maybe_concurrent and (fold.order.has_stray_piece or fold.problems.has("mixed_responses")):
-            entry.flag_as_mixed(record.at)
+        self._apply(record, fold)
+        if entry.maybe_concurrent and (fold.order.has_stray_piece or fold.problems.count_of("mixed_responses")):
+            _flag_as_mixed(entry, record.at)
         self.is_after_loss = not (fold.has_ended or strays.is_waiting(fold))
         if fold.is_over_after(record):
-            self.end_latest(is_done_owed=not fold.has_request_window)
+            self.end(entry, is_done_owed=not fold.format.has_request_window)
 
     def done_marker(self) -> None:
         self._end_by_marker(owner := strays.owner_of_done(self))
         if (held := self.unassigned) and held.is_damaged and not owner:
             held.end()
-            self.emit(held)
-            self.unassigned = None
+            self.release()
         # The few unknown events before it were a vendor's afterthoughts.
         elif held and self.has_emitted and not (held.head or stands_alone(held)):
             self.unassigned = None
 
     def array_end(self) -> None:
-        self._end_by_marker(self.latest_active(lambda fold: fold.carrier in IN_ARRAY))
+        self._end_by_marker(next((entry for entry in self.active() if entry.fold.carrier in IN_ARRAY), None))
 
     def noise(self, noise: Noise, at: Position) -> None:
         if noise.action == "head":
             self.retire_oldest(len(self.open))
-            if self.unassigned and (self.unassigned.head or stands_alone(self.unassigned)):
-                self.emit(self.unassigned)
-                self.unassigned = None
+            if self.hold().head or stands_alone(self.hold()):
+                self.release()
         if noise.action != "skip":
-            owner = strays.owner_of_noise(self, noise, at)
-            (self.open[owner].fold if owner else self._hold()).noise(noise, at)
+            (owner.fold if (owner := strays.owner_of_noise(self, noise, at)) else self.hold()).noise(noise, at)
 
-    def _hold(self) -> Fold:
-        self.unassigned = self.unassigned or Fold()
-        return self.unassigned
+    def _apply(self, record: Record, fold: Fold) -> None:
+        fold.label = fold.label if fold.first else self.label
+        fold.apply(record, self.limit)
 
-    def _end_by_marker(self, key: ResponseKey | None) -> None:
-        if key:
-            self.open.move_to_end(key)
-            strays.suspect(self, self.open[key])
-            self.open[key].fold.end()
-            self.end_latest()
+    def _resume(self, entry: Open) -> Fold:
+        """The response goes on, so damage of unknown owner since its last record may have been its own."""
+        self.open.move_to_end(entry.key)
+        held, fold = self.unowned_damage, entry.fold
+        if (
+            held
+            and fold.latest
+            and held.at.offset > fold.latest.offset
+            and all(it.at != held.at for it in fold.pending)
+        ):
+            held.join(fold.pending)
+        return fold
 
-    def _route(self, rules: Format, record: Record) -> None:
-        """Makes the response that the record belongs to the latest, opening one if need be."""
+    def _end_by_marker(self, entry: Open | None) -> None:
+        if entry:
+            self._resume(entry).end()
+            self.end(entry)
+
+    def _route(self, rules: Format, record: Record) -> Open:
+        """The response that the record belongs to, which may be new."""
         # Chat and completions share their ids, but one model of Ollama's may serve both its endpoints at once.
-        key = ResponseKey(rules.family if rules.told_apart_by == "id" else rules, name_in(record.reading))
+        key = rules.family if rules.told_apart_by == "id" else rules, name_in(record.reading)
         if (entry := self.open.get(key)) is None:
-            if opens(record) or not self._adopt(key, rules, record):
-                self._begin(key, record)
-            return
+            return (None if opens(record) else self._adopt(key, rules, record)) or self._begin(key, record)
         self.open.move_to_end(key)
         if entry.fold.has_ended and not opens(record):
             # A delta has followed the end of a response that began while others were open: they were concurrent.
-            entry.flag_as_mixed(record.at)
+            _flag_as_mixed(entry, record.at)
             self.emit(entry.fold)
             entry.fold = entry.maybe_concurrent.pop()
-        elif entry.fold.has_ended or not continues(entry.fold, key.name, record, not self.is_active(entry)):
-            self._replace(key, rules, record)
+        elif entry.fold.has_ended or not continues(entry.fold, key[1], record, not self.is_active(entry)):
+            return self._replace(entry, rules, record)
+        return entry
 
-    def _route_formatless(self, record: Record) -> bool:
-        """An error, or something unknown. Tells whether the latest response takes it."""
-        reading = record.reading
-        if reading.is_bystander and not (self.unassigned and self.unassigned.has_http_error):
+    def _route_formatless(self, record: Record) -> Open | None:
+        """The same for an error, or something unknown."""
+        if record.reading.is_bystander and not (self.unassigned and self.unassigned.has_http_error):
             self.has_bystanders = True
-            return False
-        if owner := strays.owner_of_error(self) if reading.fails else strays.owner_of_unknown(self, record):
-            self.open.move_to_end(owner)
-        elif reading.fails:
-            self._begin(ResponseKey(), record)
-        elif not reading.is_ping:
-            self._hold().apply(record, self.limit)
-        return bool(owner) or reading.fails
+            return None
+        if record.reading.fails:
+            return strays.owner_of_error(self) or self._begin((None, ""), record)
+        if not ((owner := strays.owner_of_unknown(self, record)) or record.reading.is_ping):
+            self._apply(record, self.hold())
+        return owner
 
-    def _adopt(self, key: ResponseKey, rules: Format, record: Record) -> bool:
+    def _adopt(self, key: ResponseKey, rules: Format, record: Record) -> Open | None:
         """Finds a response that the record continues although its key is another."""
         # An error may come before the last event of a response that has had no other.
         ends_error = record.reading.ending == "marker" and rules.told_apart_by == "opening_event"
-        takers = [
-            (own, entry)
-            for own, entry in self.active()
-            if (continues(entry.fold, own.name, record) if own.format else ends_error)
-        ]
+        takers = [it for it in self.active() if (continues(it.fold, it.key[1], record) if it.key[0] else ends_error)]
         if not takers:
-            return False
-        (own, entry), *rivals = takers
-        if key.name and entry.fold.id:
-            entry.fold.note_other_id(key.name, record.at)
-            if any(rival.offset > entry.began for _, rival in rivals):
+            return None
+        entry, name = self.open.pop(takers[0].key), key[1]
+        if name and entry.fold.id:
+            entry.fold.note_other_id(name, record.at)
+            if any(rival.overlaps(entry) for rival in takers[1:]):
                 entry.fold.flag("mixed_responses", record.at)
-        keeps_key = own.format and (not key.name or (key.name == own.name and record.reading.only_family_known))
-        self.open[own if keeps_key else key] = self.open.pop(own)
-        return True
+        if not entry.key[0] or (name and not (name == entry.key[1] and record.reading.only_family_known)):
+            entry.key = key
+        return self.open.setdefault(entry.key, entry)
 
-    def _replace(self, key: ResponseKey, rules: Format, record: Record) -> None:
-        """The record begins a response under the key of the latest."""
-        old, earlier = self.open[key], list[Fold]()
-        fold, is_whole_body = old.fold, record.reading.ending != "never" and opens(record)
+    def _replace(self, old: Open, rules: Format, record: Record) -> Open:
+        """The record begins a response under the key of another."""
+        fold, earlier, is_whole_body = old.fold, list[Fold](), record.reading.ending != "never" and opens(record)
         is_over = fold.has_ended or fold.has_failed or (rules.has_trailing_counts and fold.is_finished)
         if rules.told_apart_by == "opening_event" and not (is_over or is_whole_body):
-            earlier = [*self.open.pop(key).maybe_concurrent, fold]
+            earlier = [*self.open.pop(old.key).maybe_concurrent, fold]
             self.emit(*earlier[:-MAX_CANDIDATES])
         elif not fold.has_last_candidate:
-            if fold.has_ended and fold.problems.has("mixed_responses"):
+            if fold.has_ended and fold.problems.count_of("mixed_responses"):
                 # Those that it was mixed with may go on during the next.
                 earlier, old.maybe_concurrent = old.maybe_concurrent, []
-            self.retire(key, self.open.pop(key))
-        entry = self._begin(key, record)
+            self.retire(old)
+        entry = self._begin(old.key, record)
         entry.maybe_concurrent = earlier[-MAX_CANDIDATES:]
         entry.fold.opening.is_doubted = quirks.may_go_on_in(fold, record)
+        return entry
 
     def _begin(self, key: ResponseKey, record: Record) -> Open:
-        if (latest := self.latest) and strays.is_over(latest.fold):
-            self.end_latest()
-        reading, rules, self.is_done_owed = record.reading, record.reading.format, False
-        has_window = rules is not None and rules.has_request_window and not reading.opens
-        if self.unassigned and stands_alone(self.unassigned) and not strays.claims(self.unassigned, record, has_window):
-            self.emit(self.unassigned)
-            self.unassigned = None
-        entry, previous, self.unassigned = Open(self._hold(), [] if has_window else None), self.latest, None
+        if self.latest and strays.is_over(self.latest.fold):
+            self.end(self.latest)
+        rules, self.is_done_owed = record.reading.format or UNKNOWN, False
+        has_window = rules.has_request_window and not record.reading.opens
+        if stands_alone(self.hold()) and not strays.claims(self.hold(), record, has_window):
+            self.release()
+        entry, previous, self.unassigned = Open(key, self.hold(), [] if has_window else None), self.latest, None
         entry.fold.opening.follows_loss = self.is_after_loss or key in self.lost
-        if (
-            previous
-            and previous.fold.is_still_blank
-            and self.is_active(previous)
-            and rules
-            and rules.ends_by == "done_marker"
-        ):
-            previous.is_superseded = True
-            entry.fold.http_status = entry.fold.http_status or previous.fold.http_status
+        is_chat = rules.ends_by == "done_marker" and rules is not UNKNOWN
+        if is_chat and previous and previous.fold.is_still_blank and self.is_active(previous):
+            previous.is_superseded, entry.fold.http_status = True, entry.fold.http_status or previous.fold.http_status
         if key in self.open:
-            self.retire(key, self.open.pop(key))
+            self.retire(self.open[key])
         self.open[key] = entry
         self.retire_oldest(len(self.open) - MAX_OPEN)
         return entry
+
+
+def _flag_as_mixed(entry: Open, at: Position) -> None:
+    for fold in (*entry.maybe_concurrent, entry.fold):
+        fold.flag("mixed_responses", at)

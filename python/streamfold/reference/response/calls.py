@@ -11,8 +11,7 @@
 7. Only calls that the client must run are offered: not the server's own, and not those that were taken back.
 """
 
-import builtins
-from collections import deque
+from collections.abc import Iterator
 from typing import Any
 
 from streamfold._json import clean
@@ -21,238 +20,142 @@ from streamfold._types import Delta
 from streamfold.reference.formats.partial_arguments import PartialArguments
 from streamfold.reference.formats.reading import CallKind, CallPiece
 from streamfold.reference.formats.value import as_text
+from streamfold.reference.framing.extent import Extent
 from streamfold.reference.response.call import Call
 
 
-class Calls:
+class Calls(list[Call]):
     def __init__(self) -> None:
-        self.list: list[Call] = []
-        self.current: int | None = None
-        self._left: int | None = None
-        """The call that was current until the latest piece."""
-        self._by_key: dict[int, int] = {}
-        self._by_id: dict[str, int] = {}
+        self.by_key: dict[int | None, Call] = {}
+        """Under `None` stands the current call."""
+        self.left: Call | None = None
+        """The call that was current until the latest piece, or when a finish reason came."""
+        self._by_id: dict[str, Call] = {}
         self._final_lists = self._withdrawn_up_to = 0
-        self._offered_before: list[int] = []
+        self._places = [0]
         """How many calls are offered before each, as far as that has been counted."""
-
-    def offered(self) -> builtins.list[Call]:
-        return [call for call in self.list if call.is_offered]
 
     def add(self, piece: CallPiece) -> bool:
         """Tells whether the piece brought anything new."""
         # Some servers spell a missing id "null".
         call_id, name = clean("" if piece.id == "null" else piece.id or ""), clean(piece.name or "")
-        has_arguments = piece.arguments not in (None, "")
+        has_arguments, is_listed = piece.arguments not in (None, ""), piece.place is not None
         if piece.place is not None:
-            found = self._find_listed(piece.place, call_id, name)
-        elif piece.opens:
-            found = None
-        elif (found := self._find(piece, call_id, name)) is None and self.list and has_arguments and not name:
-            found = None if self.list[-1].has_closed() else len(self.list) - 1
-        if found is None and not (piece.opens or call_id or name or has_arguments):
+            self._final_lists += piece.place == 0
+            streamed = filter(None, (self._by_id.get(call_id), *self[piece.place : piece.place + 1]))
+            found = next((one for one in streamed if one.listed_in != self._final_lists and one.name == name), None)
+        elif not (found := None if piece.opens else self._find(piece, call_id, name)) and not (piece.opens or name):
+            found = self[-1] if self and has_arguments and not self[-1].has_closed() else None
+        if not (found or piece.opens or call_id or name or has_arguments):
             return False
-        if found is None:
-            self.list.append(Call())
-        number = len(self.list) - 1 if found is None else found
-        self._select(number, piece.key)
-        if found is None or piece.place is not None or piece.kind == "server":
-            self._set_kind(number, piece.kind)
-        call = self.list[number]
-        if piece.place is not None:
-            call.listed_in = self._final_lists
-        if call_id and (not call.id or ((piece.restates or piece.place is not None) and call.id != call_id)):
-            self._set_id(number, call_id)
-        if not call.name or not (call.raw_arguments.data or call.is_closed):
+        if not found:
+            self.append(Call(len(self), piece.kind))
+        self._select(call := found or self[-1], piece.key)
+        if is_listed or piece.kind == "server":
+            self._set_kind(call, piece.kind)
+        call.listed_in = self._final_lists if is_listed else call.listed_in
+        if call_id not in ("", call.id) and (not call.id or piece.restates or is_listed):
+            twin = None if (other := self._by_id.get(call_id)) is call else other
+            call.twin = twin.twin if twin and twin.is_copy() else twin
+            call.id, call.matched, self._by_id[call_id] = call_id, 0, call
+        if not call.is_offered:
+            del self._places[call.number + 1 :]
+        if not call.name or not (call.arguments.data or call.is_closed):
             # A name may come again, grow, or come in pieces.
             call.name = name if name.startswith(call.name) else call.name + name
         call.namespace = call.namespace or clean(piece.namespace or "")
-        if not call.is_offered or call.sent == "nothing":
-            del self._offered_before[number + 1 :]
-        if has_arguments:
-            call.raw_arguments.add(as_text(piece.arguments))
-        return found is None or has_arguments
+        call.arguments.add(as_text(piece.arguments) if has_arguments else "")
+        return not is_listed and (has_arguments or not found)
 
-    def _find(self, piece: CallPiece, call_id: str, name: str) -> int | None:
-        if (found := self._with_key(piece.key)) is None:
-            return None
-        call, arguments = self.list[found], piece.arguments
+    def _find(self, piece: CallPiece, call_id: str, name: str) -> Call | None:
+        call, arguments = self.by_key.get(piece.key), piece.arguments
         opens_object = arguments.startswith("{") if isinstance(arguments, str) else arguments is not None
-        if call_id and call.id not in ("", call_id):
-            is_open = name == call.name and not call.is_closed
-            has_begun = bool(call.raw_arguments.data) and call.kind != "custom"
-            goes_on = is_open and (piece.restates or (has_begun and not (call.has_closed() or opens_object)))
-            found = self._by_id.get(call_id, found if goes_on else None)
-        if found is None or not (name and self.list[found].name):
-            return found
-        call = self.list[found]
+        if call and call_id and call.id not in ("", call_id):
+            is_unfinished = call.arguments.data and call.kind != "custom" and not (call.has_closed() or opens_object)
+            goes_on = name == call.name and not call.is_closed and (piece.restates or is_unfinished)
+            call = self._by_id.get(call_id, call if goes_on else None)
+        if not (call and name and call.name):
+            return call
         if name == call.name:
-            is_placeholder = bool(call_id) and call.raw_arguments.data == b"{}" and as_text(arguments) != "{}"
-            goes_on = not (opens_object and call.has_closed()) or is_placeholder
-        elif call_id:
-            goes_on = bool(call.id)
-        else:
-            goes_on = (piece.key is not None or bool(call.id)) and not (call.raw_arguments.data or call.is_closed)
-        return found if goes_on else None
+            is_placeholder = call_id and call.arguments.data == b"{}" and as_text(arguments) != "{}"
+            return None if opens_object and call.has_closed() and not is_placeholder else call
+        is_part_of_name = (piece.key is not None or call.id) and not (call.arguments.data or call.is_closed)
+        return call if (call.id if call_id else is_part_of_name) else None
 
-    def _find_listed(self, place: int, call_id: str, name: str) -> int | None:
-        self._final_lists += place == 0
-        numbers = (
-            number for number in (self._by_id.get(call_id), place) if number is not None and number < len(self.list)
-        )
-        return next(
-            (n for n in numbers if self.list[n].listed_in != self._final_lists and self.list[n].name == name), None
-        )
+    def _select(self, call: Call, key: int | None) -> None:
+        self.left = None if self.by_key.get(None) is call else self.by_key.get(None)
+        self.by_key[None] = self.by_key[key] = call
 
-    def _with_key(self, key: int | None) -> int | None:
-        return self.current if key is None else self._by_key.get(key)
+    def _set_kind(self, call: Call, kind: CallKind) -> None:
+        if call.kind != kind:
+            call.kind = kind
+            del self._places[call.number + 1 :]
 
-    def is_open(self, block: int | None) -> bool:
-        return block in self._by_key and not self.list[self._by_key[block]].is_closed
+    def run(self, op: tuple[Any, ...]) -> bool:
+        """Runs an operation on the calls that have come. Fails on partial arguments that have no place."""
+        call = self.by_key.get(op[1] if op[0] in ("close_call", "drop_block") else None)
+        match op:
+            case "default_arguments", value if call:
+                call.default_arguments += as_text(value)
+            # Blank final arguments never replace sent ones.
+            case "replace_arguments", value if call and not (call.arguments.data and _is_blank(as_text(value))):
+                call.arguments.replace(as_text(value), everything=True)
+                call.extent, call.matched = Extent(), 0
+            case "partial_arguments", values if call:
+                call.partial = call.partial or PartialArguments(call.arguments)
+                return all(map(call.partial.add, values))
+            case "close_call", key if call:
+                self._select(call, key)
+                call.close()
+            # A call whose arguments show that it is unfinished stays, as invalid.
+            case ("abandon_call",) if call and (call.kind == "custom" or call.has_closed()):
+                self._set_kind(call, "withdrawn")
+            case "drop_block", _ if call and not call.is_closed:
+                self._set_kind(call, "withdrawn")
+            case "call_answered", call_id if answered := self._by_id.get(clean(call_id)):
+                self._set_kind(answered, "server")
+            case ("withdraw_calls",):
+                self._withdraw([call for call in self[self._withdrawn_up_to :] if call.kind != "server"])
+                self._withdrawn_up_to = len(self)
+            # Only the first final list withdraws, which keeps the time linear.
+            case ("withdraw_unlisted_calls",) if self._final_lists == 1:
+                self._withdraw([call for call in self if not call.listed_in])
+        return op[:1] != ("partial_arguments",)
 
-    def _select(self, number: int, key: int | None) -> None:
-        if key is not None:
-            self._by_key[key] = number
-        self._left, self.current = None if self.current == number else self.current, number
-
-    def _set_id(self, number: int, call_id: str) -> None:
-        call, twin = self.list[number], self._by_id.get(call_id)
-        if twin == number:
-            twin = None
-        elif twin is not None and self._is_copy(self.list[twin]):
-            twin = self.list[twin].twin
-        call.id, call.twin, call.matched, self._by_id[call_id] = call_id, twin, 0, number
-
-    def _set_kind(self, number: int, kind: CallKind) -> None:
-        if self.list[number].kind != kind:
-            self.list[number].kind = kind
-            del self._offered_before[number + 1 :]
-
-    def set_default_arguments(self, value: Any) -> None:
-        if self.current is not None:
-            self.list[self.current].default_arguments += as_text(value)
-
-    def replace_arguments(self, value: Any) -> None:
-        if self.current is not None:
-            self.list[self.current].replace_arguments(as_text(value))
-
-    def add_partial_arguments(self, values: builtins.list[Any]) -> bool:
-        """Tells whether the values could be placed."""
-        if self.current is None:
-            return False
-        call = self.list[self.current]
-        call.partial = call.partial or PartialArguments(call.raw_arguments)
-        return all(map(call.partial.add, values))
-
-    def close(self, key: int | None) -> None:
-        """Closes the call with this key, which becomes the current one, or else the current one."""
-        if (number := self._with_key(key)) is not None:
-            self._select(number, key)
-            self.list[number].close()
-
-    def abandon(self) -> None:
-        """The server says that the current call is unfinished. One whose arguments show that stays, as invalid."""
-        if self.current is not None and (
-            self.list[self.current].kind == "custom" or self.list[self.current].has_closed()
-        ):
-            self._set_kind(self.current, "withdrawn")
-
-    def withdraw(self, key: int | None) -> None:
-        if (number := self._with_key(key)) is not None and not self.list[number].is_closed:
-            self._set_kind(number, "withdrawn")
-
-    def withdraw_all(self) -> None:
-        for number in range(self._withdrawn_up_to, len(self.list)):
-            if self.list[number].kind != "server":
-                self._set_kind(number, "withdrawn")
-        self._withdrawn_up_to = len(self.list)
-
-    def withdraw_unlisted(self) -> None:
-        """Only the first final list does so, which keeps the time linear."""
-        for number, call in enumerate(self.list if self._final_lists == 1 else ()):
-            if not call.listed_in:
-                self._set_kind(number, "withdrawn")
-
-    def mark_answered(self, call_id: str) -> None:
-        if (number := self._by_id.get(clean(call_id))) is not None:
-            self._set_kind(number, "server")
-
-    def _may_be_copy(self, call: Call) -> bool:
-        """Whether all that the call has so far is in its twin too."""
-        twin = None if call.twin is None else self.list[call.twin]
-        if twin is None or not twin.is_offered or twin.name != call.name:
-            return False
-        own, theirs = call.raw_arguments.data, twin.raw_arguments.data
-        while call.matched < min(len(own), len(theirs)) and own[call.matched] == theirs[call.matched]:
-            call.matched += 1
-        return len(own) <= call.matched <= len(theirs)
-
-    def _is_copy(self, call: Call) -> bool:
-        twin_size = None if call.twin is None else len(self.list[call.twin].raw_arguments.data)
-        return twin_size == len(call.raw_arguments.data) and self._may_be_copy(call)
+    def _withdraw(self, calls: list[Call]) -> None:
+        for call in calls:
+            self._set_kind(call, "withdrawn")
 
     def judge(self, has_stopped: bool, was_cut_short: bool) -> None:
         """Drops the copies, and judges each call's arguments."""
-        seen, copies = set(), []
-        for number, call in enumerate(self.list):
-            if call.is_offered:
-                essence = call.id, call.name, bytes(call.raw_arguments.data)
-                if (call.id and essence in seen) or (not has_stopped and self._may_be_copy(call)):
-                    copies.append(number)
-                seen.add(essence)
-        for number in copies:
-            self._set_kind(number, "withdrawn")
-        for call in self.list:
-            call.judge((call.is_closed or has_stopped) and not (was_cut_short and call is self.list[-1]))
-
-    def leave_current(self) -> None:
-        """A finish reason has come, so the current call is left too."""
-        self._left = self.current
-
-    def send(self, choice: int, is_end: bool, deltas: deque[Delta]) -> None:
-        """At the end, the calls must have been judged. Before it, only two of them can have news."""
-        news: builtins.list[tuple[int | None, bool]] = (
-            [(number, True) for number in range(len(self.list))]
-            if is_end
-            else [(self._left, True), (self.current, False)]
+        essences = {call: (call.id or call, call.name, bytes(call.arguments.data)) for call in self if call.is_offered}
+        firsts = {essence: call for call, essence in reversed(essences.items())}
+        self._withdraw(
+            [it for it in essences if firsts[essences[it]] is not it or (not has_stopped and it.may_be_copy())]
         )
-        self._left = None
-        for number, is_left in news:
-            if number is not None and (delta := self._delta(number, choice, is_left, is_end)):
-                deltas.append(delta)
+        for call in self:
+            is_finished = (call.is_closed or has_stopped) and not (was_cut_short and call is self[-1])
+            call.is_valid = is_finished if call.is_free() else call.is_object()
 
-    def _delta(self, number: int, choice: int, is_left: bool, is_end: bool) -> Delta | None:
-        call = self.list[number]
-        is_over = is_left or call.is_closed
-        if not is_end and call.sent == "nothing" and self._may_be_copy(call):
-            if is_over and self._is_copy(call):
-                self._set_kind(number, "withdrawn")
-            return None
-        if not call.is_offered or (call.kind == "built_in" and not is_end):
-            return None
-        is_finished = self._has_just_finished(call, is_over, is_end)
-        text = call.raw_arguments.unsent(is_end)
-        if not (is_finished or text or call.sent == "nothing"):
-            return None
-        call.is_valid |= is_finished
-        call.sent = "finished" if is_finished else "name" if call.sent == "nothing" else call.sent
-        finished = tool_call(call.state()) if is_finished else None
-        return Delta("tool_call", text, choice, self._place_of(number), call.name, call.id or None, finished)
+    def deltas(self, choice: int, is_end: bool) -> Iterator[Delta]:
+        """At the end, the calls must have been judged. Before it, only two of them can have news."""
+        current, left, self.left = self.by_key.get(None), self.left, None
+        for call in self if is_end else filter(None, (left, current)):
+            is_over = call is left or call.is_closed
+            if not call.is_offered or (call.kind == "built_in" and not is_end):
+                continue
+            if not is_end and call.sent == "nothing" and call.may_be_copy():
+                self._withdraw([call] * (is_over and call.is_copy()))
+                continue
+            is_new, is_finished = call.sent == "nothing", call.finishes(is_over, is_end, call is self[-1])
+            if (text := call.arguments.unsent(is_end)) or is_new or is_finished:
+                call.is_valid |= is_finished
+                call.sent = "finished" if is_finished else "name" if call.sent == "nothing" else call.sent
+                while (counted := len(self._places)) <= call.number:
+                    self._places.append(self._places[-1] + self[counted - 1].is_offered)
+                finished = tool_call(call.state()) if is_finished else None
+                yield Delta("tool_call", text, choice, self._places[call.number], call.name, call.id or None, finished)
 
-    def _has_just_finished(self, call: Call, is_over: bool, is_end: bool) -> bool:
-        """Whether the call is now certain to be valid. A blank last call may yet turn out to be cut short."""
-        if not call.name or call.sent == "finished" or (call.sent == "unparsed" and not is_end):
-            return False
-        if is_end:
-            return call.is_valid
-        if is_over and call.has_closed():
-            call.sent = "unparsed"
-            return call.is_object()
-        return call.is_closed and call is not self.list[-1] and (call.kind == "custom" or call.is_blank())
 
-    def _place_of(self, number: int) -> int:
-        """A call's place among those that are offered."""
-        counts = self._offered_before
-        while len(counts) <= number:
-            counts.append(counts[-1] + self.list[len(counts) - 1].is_offered if counts else 0)
-        return counts[number]
+def _is_blank(arguments: str) -> bool:
+    return arguments.strip(" \t\r\n") in ("", "{}", "null")

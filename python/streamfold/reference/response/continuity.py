@@ -1,54 +1,72 @@
-"""Rules 1 to 3, for a response that has ended: whether its own figures show that a part of it is missing."""
+"""Rules 1 to 4, for a response that has ended: whether it shows that a part of it is missing."""
 
-from streamfold.reference.formats.rules import PROMISES_OF_A_CALL, Dialect, Format
+from typing import Literal
+
+from streamfold.reference.formats.rules import PROMISES_OF_A_CALL, Dialect
 from streamfold.reference.response.choice import Choice
 from streamfold.reference.response.fold import Fold
 from streamfold.reference.response.ollama import window
 from streamfold.reference.response.order import SPARE_TOKENS
-from streamfold.reference.response.start import shows_opening
 
 
-def loss_in(fold: Fold, rules: Format) -> str | None:
+def start_of(fold: Fold) -> Literal["shown", "unsure", "lost"]:
+    """`tail` or rotation may have cut the start off."""
+    opening = fold.opening
+    if opening.is_doubted:
+        return "shown" if window.vouches_for_start(fold) else "lost"
+    if _shows_opening(fold) or window.began_late(fold):
+        return "shown" if _shows_opening(fold) else "lost"
+    # llama.cpp loses the role with a first token that ends inside a character.
+    was_held_back = not opening.first_piece.isascii()
+    was_held_back &= 0 < (fold.figures.completion_tokens() or 0) <= window.most_tokens_in(fold, fold.chunk_count) + 2
+    # Azure's first choice has only its filter's results.
+    needs_no_role = opening.is_blank or was_held_back or Dialect.OMITS_ROLE in fold.dialect
+    if opening.has_role or needs_no_role or not fold.format.opens_with_role:
+        return "shown"
+    return "lost" if opening.follows_loss else "unsure"
+
+
+def _shows_opening(fold: Fold) -> bool:
+    """Whether nothing can have come before its first record. OpenRouter's role on every chunk does not say so."""
+    opening = fold.opening
+    has_telling_role = opening.has_role and (opening.is_blank or not fold.had_role)
+    # Ollama may swallow the text before a call.
+    begins_with_call = opening.is_call_first and (fold.format.has_request_window or opening.has_role)
+    return opening.is_shown or fold.http_status is not None or has_telling_role or begins_with_call
+
+
+def loss_in(fold: Fold) -> str | None:
     """The kind of problem, if there is a loss."""
     choices = fold.choices.values()
-    counts_chunks = Dialect.COUNTS_EXACTLY in fold.dialect or window.window_of(fold)
-    if counts_chunks and window.has_too_many_chunks(fold):
+    if (Dialect.COUNTS_EXACTLY in fold.dialect or window.window_of(fold)) and window.has_too_many_chunks(fold):
         return "mixed_responses"
     if fold.is_restated or fold.is_unstreamed:
         return None
-    if _lacks_tokens(fold, rules):
-        return "missing_tokens" if shows_opening(fold) else "missing_start"
+    if not (Dialect.HIDES_TOKENS in fold.dialect or any(map(_is_withheld, choices))) and _lacks_tokens(fold):
+        return "missing_tokens" if _shows_opening(fold) else "missing_start"
     is_left_open = fold.order.open_blocks and any(choice.meaning == "stop" for choice in choices)
     if fold.order.has_gap or fold.order.has_stray_piece or is_left_open:
         return "missing_events"
-    is_owed = any(choice.reason.lower() in PROMISES_OF_A_CALL and not choice.calls.list for choice in choices)
-    return "missing_call" if is_owed else None
+    return "missing_call" if any(it.reason.lower() in PROMISES_OF_A_CALL and not it.calls for it in choices) else None
 
 
-def _lacks_tokens(fold: Fold, rules: Format) -> bool:
+def _lacks_tokens(fold: Fold) -> bool:
     """Whether the server counted more than what arrived can explain. No token is shorter than a byte."""
-    choices, calls = fold.choices.values(), len(fold.all_calls)
-    if Dialect.HIDES_TOKENS in fold.dialect or any(map(_is_withheld, choices)):
-        return False
-    if "answer" in fold.figures and not calls and len(choices) == 1:
+    rules, calls, has_start = fold.format, len(fold.calls), _shows_opening(fold)
+    if "answer" in fold.figures and not calls and len(fold.choices) == 1:
         return fold.order.has_jump
-    if rules.has_request_window and window.has_too_few_chunks(fold):
-        return True
     is_all_shown = not rules.may_hide_reasoning or "reasoning" in fold.figures or Dialect.COUNTS_EXACTLY in fold.dialect
-    if shows_opening(fold):
-        is_countable = is_all_shown and not calls and any(choice.texts["text"].data for choice in choices)
-    else:
-        is_countable = is_all_shown or not fold.opening.has_role
+    is_plain = is_all_shown and not calls and bool(fold.texts("text"))
+    is_countable = is_plain if has_start else is_all_shown or not fold.opening.has_role
     # Ollama swallows a call that it cannot parse, and then sends nothing but its last record.
     calls += rules.has_request_window and fold.record_count == 1
-    size = sum(choice.text_bytes for choice in choices) + window.argument_bytes(fold)
+    size = sum(map(len, fold.texts())) + window.argument_bytes(fold)
     # A chat stream that starts in the middle of its thinking, where a role should stand, is not hiding that.
-    lacks_role = rules.opens_with_role and not (fold.opening.has_role or shows_opening(fold))
-    shows_reasoning = lacks_role and any(choice.texts["thinking"].data for choice in choices)
+    shows_reasoning = rules.opens_with_role and not (fold.opening.has_role or has_start) and fold.texts("thinking")
     tokens = (fold.figures.completion_tokens() or 0) if shows_reasoning else fold.figures.answer_tokens()
-    # A stream with neither an opening nor any text is likely the last chunk of one, as `tail` leaves it.
-    spare = SPARE_TOKENS if size or shows_opening(fold) else SPARE_TOKENS // 2
-    return is_countable and tokens > size + spare + window.TOKENS_AROUND_A_CALL * calls
+    # A stream that shows no opening may well be the tail of one, so it gets half the margin.
+    spare = SPARE_TOKENS // (1 if has_start else 2) + window.TOKENS_AROUND_A_CALL * calls
+    return (is_countable and tokens > size + spare) or window.has_too_few_chunks(fold)
 
 
 def _is_withheld(choice: Choice) -> bool:

@@ -2,17 +2,17 @@
 
 import re
 
-from streamfold.reference.formats.value import first
+from streamfold.reference.formats.reading import Reading
 
 _TOO_LARGE = 1e15
 """Below this, counts and their sums are exact as floats."""
 
 
-def as_number(value: float | str) -> float | None:
-    """A number, or a string of digits with perhaps a point among them."""
-    if isinstance(value, str):
-        return float(value) if re.fullmatch(r"[0-9]+\.?[0-9]*|\.[0-9]+", value) else None
-    return value
+def figures_in(reading: Reading) -> list[tuple[str, float, float]]:
+    """Each name, value and divisor. A value may come as a string of digits, with perhaps a point among them."""
+    sent = (op[1:] for op in reading.ops if op[0] == "figure")
+    is_number = re.compile(r"[0-9]+\.?[0-9]*|\.[0-9]+").fullmatch
+    return [(name, float(it), divisor) for name, it, divisor in sent if not isinstance(it, str) or is_number(it)]
 
 
 class Figures(dict[str, float]):
@@ -25,21 +25,21 @@ class Figures(dict[str, float]):
     - `timed_prompt`, `timed_cache` and `timed_completion`: those of a `timings` object.
     """
 
-    def set(self, name: str, value: float, divisor: float, is_recount: bool) -> None:
-        """A count must be whole, and a 0 replaces none, unless the whole prompt has just been counted anew.
+    def take(self, reading: Reading) -> bool:
+        """Tells whether it counted completion tokens, and more than none.
 
-        A time of zero means that it was not taken.
+        A count must be whole, and a 0 replaces none, unless the whole prompt has just been counted anew.
         """
-        if not 0 <= value < _TOO_LARGE:
-            return
-        if name.endswith(("_seconds", "_speed")):
-            is_sound = value > 1e-9
-        elif value == 0:
-            is_sound = name not in self or (is_recount and name in ("cached", "cache_writes"))
-        else:
-            is_sound = name == "cost" or value == int(value)
-        if is_sound:
-            self[name] = abs(value) / divisor
+        is_recount = has_count = False
+        for name, value, divisor in figures_in(reading):
+            is_recount |= name == "uncached" and value > 0 and self.get(name) != value
+            has_count |= name in ("completion", "timed_completion") and value > 0
+            takes_zero = name not in self or (is_recount and name in ("cached", "cache_writes"))
+            is_count = takes_zero if value == 0 else name == "cost" or value.is_integer()
+            # A time of zero means that it was not taken.
+            if 0 <= value < _TOO_LARGE and (value > 1e-9 if name.endswith(("_seconds", "_speed")) else is_count):
+                self[name] = abs(value) / divisor
+        return has_count
 
     def _first(self, *names: str) -> float | None:
         return next((self[name] for name in names if name in self), None)
@@ -48,10 +48,8 @@ class Figures(dict[str, float]):
         return sum(self.get(name, 0) for name in names)
 
     def prompt_tokens(self) -> float | None:
-        parts = self._sum("uncached", "cached", "cache_writes") if "uncached" in self else None
-        timed = self._sum("timed_prompt", "timed_cache") if "timed_prompt" in self else None
-        count: float | None = first(self._sum("prompt", "tool_prompt") if "prompt" in self else None, parts, timed)
-        return count
+        ways = ("prompt", "tool_prompt"), ("uncached", "cached", "cache_writes"), ("timed_prompt", "timed_cache")
+        return next((self._sum(*parts) for parts in ways if parts[0] in self), None)
 
     def cached_tokens(self) -> float | None:
         return self._first("cached", "timed_cache")
@@ -66,11 +64,8 @@ class Figures(dict[str, float]):
     def answer_tokens(self) -> float:
         """The fewest tokens that the answer itself can have had, however the server counts reasoning; 0 if unknown."""
         count, prompt = self.completion_tokens(), self.prompt_tokens()
-        if count is None:
-            return 0
-        return (count if prompt is None or "total" not in self else min(count, self["total"] - prompt)) - self._sum(
-            "reasoning"
-        )
+        by_total = self["total"] - prompt if prompt is not None and "total" in self else _TOO_LARGE
+        return 0 if count is None else min(count, by_total) - self._sum("reasoning")
 
     def tokens_per_second(self) -> float | None:
         tokens = self._first("timed_completion", "completion")
@@ -79,9 +74,7 @@ class Figures(dict[str, float]):
     def prompt_tokens_per_second(self) -> float | None:
         """The prompt's time covers only the tokens that were not cached."""
         # A server that sends `cache_n` has left the cached tokens out of `prompt_n` already.
-        uncached = (self._first("timed_prompt", "prompt") or 0) - (
-            0 if "timed_cache" in self else self.get("cached", 0)
-        )
+        uncached = (self._first("timed_prompt", "prompt") or 0) - self._sum("cached") * ("timed_cache" not in self)
         return uncached / self["prompt_seconds"] if uncached > 0 and "prompt_seconds" in self else None
 
     def claim_is_inflated(self) -> bool:

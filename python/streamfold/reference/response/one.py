@@ -1,7 +1,7 @@
 """Input that should hold one response."""
 
-import copy
 from collections import deque
+from copy import deepcopy
 from typing import Any
 
 from streamfold._engine.decoder import Limits
@@ -15,7 +15,6 @@ from streamfold.reference.response import boundary
 from streamfold.reference.response.fold import Fold
 from streamfold.reference.response.ollama import replay
 from streamfold.reference.response.opening import is_blank, opens
-from streamfold.reference.response.problems import Status
 from streamfold.reference.response.verdict import conclude, judge_calls
 
 
@@ -64,11 +63,8 @@ class OneResponse:
         self._send_the_rest()
 
     def state(self) -> State:
-        """The response so far. The verdict changes only the problems and the calls, so only those are copied."""
-        fold = copy.copy(self._fold)
-        fold.problems, fold.choices = copy.deepcopy(fold.problems), {i: copy.copy(c) for i, c in fold.choices.items()}
-        for choice in fold.choices.values():
-            choice.calls = copy.deepcopy(choice.calls)
+        """The response so far. The verdict uses up a fold, so it gets a copy."""
+        fold = deepcopy(self._fold, {id(self._fold.format): self._fold.format})
         fold.unknown_count += self._has_bystanders
         # Until the next record or the end, only corruption is known to be a fault.
         fold.pending = [held for held in fold.pending if self.is_done or held.noise.action == "corrupt"]
@@ -97,7 +93,7 @@ class OneResponse:
             if self._halts_at_fault():
                 return None
         fold.apply(record, deltas=self._deltas)
-        if fold.has_request_window and reading.format:
+        if fold.format.has_request_window and reading.format:
             self._buffer.append(replay.Entry(record, [], False))
             if fold.has_ended and replay.own_start(self._buffer, fold):
                 self._refuse("second_response", record.at)
@@ -108,7 +104,7 @@ class OneResponse:
         return None
 
     def done_marker(self) -> None:
-        if self._fold.ends_by in (None, "done_marker") or self._fold.has_failed:
+        if self._fold.format.ends_by == "done_marker" or self._fold.has_failed:
             self.array_end()
 
     def array_end(self) -> None:
@@ -133,10 +129,9 @@ class OneResponse:
         if self._deltas is not None:
             judge_calls(self._fold)
             for choice in self._fold.choices.values():
-                choice.send(True, self._deltas)
+                self._deltas += choice.deltas(True)
 
     def _halts_at_fault(self) -> bool:
-        status = self._fold.problems.status
-        is_fault = status == Status.MALFORMED or (status == Status.ERROR and self._stops_at_end)
-        self._is_halted |= self._stops_at_fault and is_fault
+        fault = self._fold.problems.fault
+        self._is_halted |= self._stops_at_fault and (fault == "malformed" or (fault == "error" and self._stops_at_end))
         return self._is_halted

@@ -1,40 +1,28 @@
-"""What went wrong, as a kind and a position. The wording is shared."""
+"""What went wrong, as a kind and a position. What each kind says, and the status that it gives, are shared."""
 
-from enum import IntEnum
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from streamfold._noise import Noise
+from streamfold._problems import KINDS, Fault
 from streamfold.reference.framing import Position
 
 _MAX_OF_A_KIND = 10
 """Later ones of a kind add nothing, and a million bad lines must not fill the memory."""
+_KINDS_OUTSIDE = {"text": "outside_text", "torn": "torn_record", "glued": "torn_record"}
 
 
-class Status(IntEnum):
-    IN_PROGRESS = 0
-    COMPLETE = 1
-    TRUNCATED = 2
-    MALFORMED = 3
-    ERROR = 4
+class Problems(list[tuple[str, str, Position]]):
+    @property
+    def fault(self) -> Fault | None:
+        """The worst status that they give."""
+        return next((status for status in get_args(Fault) for kind, *_ in self if KINDS[kind].status == status), None)
 
+    def count_of(self, kind: str) -> int:
+        return sum(problem[0] == kind for problem in self)
 
-class Problems:
-    def __init__(self) -> None:
-        self.list: list[tuple[str, str, Position]] = []
-        self.status = Status.IN_PROGRESS
-        """The worst that they make the response."""
-
-    def flag(self, status: Status, kind: str, detail: str, at: Position) -> None:
-        self.status = max(self.status, status)
-        if sum(problem[0] == kind for problem in self.list) < _MAX_OF_A_KIND:
-            self.list.append((kind, detail, at))
-
-    def note(self, kind: str, detail: str, at: Position) -> None:
-        """A problem that leaves the status alone."""
-        self.flag(Status.IN_PROGRESS, kind, detail, at)
-
-    def has(self, kind: str) -> bool:
-        return any(problem[0] == kind for problem in self.list)
+    def add(self, kind: str, at: Position, detail: str = "", most: int = _MAX_OF_A_KIND) -> None:
+        if self.count_of(kind) < most:
+            self.append((kind, detail, at))
 
 
 class PendingNoise(NamedTuple):
@@ -45,32 +33,21 @@ class PendingNoise(NamedTuple):
     is_unowned: bool = False
     """It is reported on another response, and matters here only if this one goes on."""
 
-    @property
-    def is_damage(self) -> bool:
-        return self.noise.action in ("torn", "glued", "corrupt", "cut")
-
-    @property
-    def is_loss(self) -> bool:
-        """A run of NULs harms no response that ends before it, but lines were lost there."""
-        return self.is_damage or self.noise.kind == "lost_bytes"
-
     def join(self, pending: list[PendingNoise]) -> None:
         alike = sum((other.noise.action, other.noise.kind) == (self.noise.action, self.noise.kind) for other in pending)
-        if alike < _MAX_OF_A_KIND:
-            pending.append(self)
+        pending += [self] * (alike < _MAX_OF_A_KIND)
 
     def report(self, is_inside: bool, problems: Problems) -> None:
         """Reports it as standing between two records of the response, or outside them."""
-        action, kind, detail = self.noise.action, self.noise.kind, self.noise.detail
-        if action == "note":
-            problems.note(kind, detail, self.at)
-        elif is_inside:
-            problems.flag(Status.MALFORMED, kind, detail, self.at)
-        elif self.is_unowned:
-            return
-        elif action == "text":
-            problems.note("outside_text", detail, self.at)
-        elif action in ("torn", "glued"):
-            problems.flag(Status.TRUNCATED, "torn_record", "", self.at)
-        else:
-            problems.flag(Status.TRUNCATED if action == "cut" else Status.MALFORMED, kind, detail, self.at)
+        kind = self.noise.kind if is_inside else _KINDS_OUTSIDE.get(self.noise.action, self.noise.kind)
+        if is_inside or not self.is_unowned:
+            problems.add(kind, self.at, self.noise.detail)
+
+
+def is_damage(noise: Noise) -> bool:
+    return noise.action in ("torn", "glued", "corrupt", "cut")
+
+
+def is_loss(noise: Noise) -> bool:
+    """A run of NULs harms no response that ends before it, but lines were lost there."""
+    return is_damage(noise) or noise.kind == "lost_bytes"

@@ -19,55 +19,50 @@
 | otherwise | complete |
 """
 
-import json
-
 from streamfold._json import clean, dumps
 from streamfold._response.state import ChoiceState, State
-from streamfold._types import FinishReason, Timings, Usage
-from streamfold.reference.formats.rules import Dialect, Format
+from streamfold._types import FinishReason, Status, Timings, Usage
+from streamfold.reference.formats.rules import Dialect
 from streamfold.reference.framing import Position
 from streamfold.reference.records.items import IN_ARRAY
 from streamfold.reference.response.choice import Choice
-from streamfold.reference.response.continuity import loss_in
-from streamfold.reference.response.fold import Clock, Fold, Label, seconds_between
+from streamfold.reference.response.continuity import loss_in, start_of
+from streamfold.reference.response.fold import UNKNOWN, Fold
+from streamfold.reference.response.label import Label, seconds_between
 from streamfold.reference.response.ollama import quirks, window
-from streamfold.reference.response.problems import Status
-from streamfold.reference.response.start import start_of
+from streamfold.reference.response.problems import is_damage
 
 _FINISH_REASONS: dict[str, FinishReason] = {"stop": "stop", "length": "length", "filter": "content_filter"}
+_WARNINGS = {"length": "token_limit", "filter": "content_filter", "other": "other_finish"}
 
 
 def conclude(fold: Fold, may_go_on: bool, here: Position) -> State:
     """With `may_go_on`, a missing end is no fault. `here` stands in for the position of a response that has none."""
-    problems, has_text = fold.problems, any(held.noise.action in ("text", "corrupt") for held in fold.pending)
+    problems, label = fold.problems, fold.label or Label()
+    has_text = fold.first is None and any(held.noise.action in ("text", "corrupt") for held in fold.pending)
     for held in fold.pending:
         held.report(False, problems)
-    at = fold.latest or fold.position or here
+    at, has_ended = fold.latest or fold.position or here, False
     judge_calls(fold)
     for choice in fold.choices.values():
-        if choice.meaning == "failure" and not fold.has_failed:
-            problems.flag(Status.ERROR, "failed_finish", choice.cause, at)
-            fold.error = choice.cause
+        if choice.meaning == "failure":
+            fold.fail(choice.cause, None, at, "failed_finish")
     if fold.has_http_error:
-        problems.flag(Status.ERROR, "http_error", str(fold.http_status), fold.head or at)
+        problems.add("http_error", fold.head or at, str(fold.http_status))
         fold.error = fold.error if fold.has_failed else fold.body or f"HTTP {fold.http_status}"
-    if fold.has_failed:
+    if has_text and not fold.has_failed and (not may_go_on or problems.fault == "malformed"):
+        problems.add("unreadable_body", at, fold.content_type)
+    elif fold.has_failed or (may_go_on and not fold.has_ended) or (fold.format is UNKNOWN and problems.fault):
         pass
-    elif fold.first is None and has_text and (not may_go_on or problems.status == Status.MALFORMED):
-        problems.flag(Status.MALFORMED, "unreadable_body", fold.content_type, at)
-    elif (may_go_on and not fold.has_ended) or (fold.format is None and problems.status >= Status.TRUNCATED):
-        pass
-    elif fold.format is None and fold.unknown_count:
-        fold.flag("not_a_response", at)
-    elif fold.format is None:
-        problems.flag(Status.TRUNCATED, "empty_input", "", at)
-    elif _has_whole_end(fold):
-        _judge_ended(fold, fold.format, at)
+    elif fold.format is UNKNOWN:
+        problems.add("not_a_response" if fold.unknown_count else "empty_input", at)
+    elif has_ended := _has_whole_end(fold):
+        _judge_ended(fold, at)
     else:
-        problems.flag(Status.TRUNCATED, quirks.silent_stop(fold) or "no_end", "", at)
-    if (clock := fold.label and fold.label.clock) and clock.problem and problems.status == Status.TRUNCATED:
-        problems.list.insert(0, (*clock.problem, at))
-    return _state(fold)
+        problems.add(quirks.silent_stop(fold) or "no_end", at)
+    if label.clock.problem and problems.fault == "truncated":
+        problems.insert(0, (*label.clock.problem, at))
+    return _state(fold, label, problems.fault or ("complete" if has_ended else "in_progress"))
 
 
 def judge_calls(fold: Fold) -> None:
@@ -77,19 +72,19 @@ def judge_calls(fold: Fold) -> None:
 
 
 def _has_whole_end(fold: Fold) -> bool:
-    if fold.ends_by == "own_record" or (fold.carrier in IN_ARRAY and not fold.has_ended):
+    if fold.format.ends_by == "own_record" or (fold.carrier in IN_ARRAY and not fold.has_ended):
         return fold.has_ended
-    if fold.ends_by == "finish_reason":
+    if fold.format.ends_by == "finish_reason":
         # No stream spreads a bare chunk over several lines.
         return fold.ends_on_reasons or (bool(fold.choices) and fold.is_unstreamed and b"\n" in fold.last_record)
     # Final counts stand in for a finish reason. If any choice has one, the first must.
     reasons = [choice.reason for choice in fold.choices.values()]
     has_counts = fold.has_final_counts and bool(reasons) and (bool(reasons[0]) or not any(reasons))
-    has_counts = has_counts and all(call.is_valid for call in fold.all_calls if call.is_offered)
+    has_counts &= all(call.is_valid for call in fold.calls if call.is_offered)
     if fold.has_ended:
         is_whole_body = fold.is_unstreamed and fold.opening.is_shown and Dialect.STOPS_SILENTLY not in fold.dialect
         return fold.is_finished or is_whole_body or has_counts
-    if any(held.is_damage and not held.is_unowned for held in fold.pending) or fold.problems.has("curl_error"):
+    if any(is_damage(it.noise) and not it.is_unowned for it in fold.pending) or fold.problems.count_of("curl_error"):
         return False
     # Outside SSE there is no `[DONE]` to wait for.
     if fold.carrier == "bare":
@@ -98,41 +93,36 @@ def _has_whole_end(fold: Fold) -> bool:
     return fold.is_finished and not (has_gone_on or Dialect.ALWAYS_SENDS_DONE in fold.dialect)
 
 
-def _judge_ended(fold: Fold, rules: Format, at: Position) -> None:
-    problems, figures, choices, start = fold.problems, fold.figures, fold.choices.values(), start_of(fold, rules)
-    problems.status = max(problems.status, Status.COMPLETE)
-    if problems.status == Status.COMPLETE and (kind := "missing_start" if start == "lost" else loss_in(fold, rules)):
-        fold.flag(kind, (fold.first or at) if kind == "missing_start" else at)
-    for choice in choices:
+def _judge_ended(fold: Fold, at: Position) -> None:
+    problems, figures, rules, start = fold.problems, fold.figures, fold.format, start_of(fold)
+    if not problems.fault and (kind := "missing_start" if start == "lost" else loss_in(fold)):
+        problems.add(kind, (fold.first or at) if kind == "missing_start" else at)
+    for choice in fold.choices.values():
         if choice.meaning == "model_load":
-            return problems.note("model_loaded", choice.cause, at)
-        only_thought = choice.texts["thinking"].data and not (choice.texts["text"].data or choice.calls.list)
-        limit = "limit_spent_thinking" if only_thought else "token_limit"
-        kinds = {"length": limit, "filter": "content_filter", "other": "other_finish"}
-        if choice.cause and choice.meaning in kinds:
-            problems.note(kinds[choice.meaning], choice.cause, at)
-        for call in choice.calls.offered():
-            if not call.is_valid:
-                problems.note("invalid_arguments", call.name, at)
-            if not call.name:
-                problems.note("unnamed_call", "", at)
+            return problems.add("model_loaded", at, choice.cause)
+        only_thought = choice.texts["thinking"].data and not (choice.texts["text"].data or choice.calls)
+        if choice.cause and (kind := _WARNINGS.get(choice.meaning)):
+            problems.add("limit_spent_thinking" if kind == "token_limit" and only_thought else kind, at, choice.cause)
+        for call in choice.calls:
+            if call.is_offered and not call.is_valid:
+                problems.add("invalid_arguments", at, call.name)
+            if call.is_offered and not call.name:
+                problems.add("unnamed_call", at)
     is_bare_body, sends_done = fold.record_count == 1 and fold.carrier == "bare", rules.ends_by == "done_marker"
     lacks_counts = rules.ends_by == "finish_reason" and not fold.has_ended and figures.prompt_tokens() is None
     notes = {
         "no_done_marker": sends_done and not fold.has_ended and fold.carrier == "event",
-        "unsure_start": start == "unsure" and problems.status == Status.COMPLETE,
-        "unsure_end": lacks_counts and not rules.has_trailing_counts,
-        "no_final_counts": lacks_counts and rules.has_trailing_counts,
+        "unsure_start": start == "unsure" and not problems.fault,
+        "no_final_counts" if rules.has_trailing_counts else "unsure_end": lacks_counts,
         "no_finish_reason": not fold.is_finished,
         "empty_output": fold.is_empty,
-        "several_choices": len(choices) > 1,
+        "several_choices": len(fold.choices) > 1,
         "not_streamed": is_bare_body,
         "no_usage": sends_done and not is_bare_body and _usage(fold).completion_tokens is None,
         "inflated_prompt_speed": figures.claim_is_inflated(),
         "cache_unknown": figures.cached_tokens() is None and figures.prompt_tokens_per_second() is not None,
     }
-    for kind in filter(notes.get, notes):
-        problems.note(kind, "", at)
+    problems += [(kind, "", at) for kind in notes if notes[kind]]
 
 
 def _usage(fold: Fold) -> Usage:
@@ -148,47 +138,45 @@ def _usage(fold: Fold) -> Usage:
 
 def _timings(fold: Fold, label: Label) -> Timings:
     """A recorder's times stand in for those that the server does not give."""
-    figures, clock = fold.figures, label.clock or Clock(None, False)
-    sent, speed = clock.sent if clock.has_first_line else None, figures.tokens_per_second()
+    figures, clock, speed = fold.figures, label.clock, fold.figures.tokens_per_second()
     if not (generation := figures.get("generation_seconds")):
         generation = seconds_between(clock.first_token, clock.last_token) or None
         # Reasoning that is not shown took its time before the first token.
-        is_shown = any(choice.texts["thinking"].data for choice in fold.choices.values())
-        tokens = (figures.completion_tokens() or 0) if is_shown else figures.answer_tokens()
+        tokens = (figures.completion_tokens() or 0) if fold.texts("thinking") else figures.answer_tokens()
         speed = tokens / generation if generation and tokens > 0 else None
-    total = figures.get("total_seconds") or seconds_between(sent, clock.latest)
-    wait = seconds_between(sent, clock.first_token) if label.clock else label.first_token_seconds
+    total = figures.get("total_seconds") or seconds_between(clock.sent, clock.latest)
+    wait = seconds_between(clock.sent, clock.first_token) if clock.sent else label.first_token_seconds
     seconds = generation, figures.get("prompt_seconds"), figures.get("load_seconds"), total
     return Timings(speed, figures.prompt_tokens_per_second(), *seconds, window.span_seconds(fold), wait)
 
 
-def _choice_state(fold: Fold, choice: Choice) -> ChoiceState:
+def _choice_state(choice: Choice, status: Status) -> ChoiceState:
     text, thinking, refusal = (str(choice.texts[channel]) for channel in ("text", "thinking", "refusal"))
     reason = _FINISH_REASONS.get(choice.meaning, "other") if choice.reason else None
-    if choice.calls.offered() and (reason == "stop" or (not reason and fold.problems.status == Status.COMPLETE)):
+    if any(call.is_offered for call in choice.calls) and (reason == "stop" or (not reason and status == "complete")):
         reason = "tool_calls"
-    calls, kept = [call.state() for call in choice.calls.list], json.dumps(choice.kept).encode()
+    calls, kept = [call.state() for call in choice.calls], b"[%b]" % b",".join(choice.kept)
     return choice.index, text, thinking, refusal, calls, choice.reason or None, reason, choice.thinking_field, kept
 
 
-def _state(fold: Fold) -> State:
-    label, (line, offset) = fold.label or Label(), fold.position or (None, None)
-    choices = [_choice_state(fold, choice) for choice in fold.choices.values()]
+def _state(fold: Fold, label: Label, status: Status) -> State:
+    choices = [_choice_state(choice, status) for choice in fold.choices.values()]
+    line, offset = fold.position or (None, None)
     return State(
-        fold.format.name if fold.format else None,
-        fold.problems.status.name.lower(),
+        fold.format.name or None,
+        status,
         fold.error,
         clean(fold.id) or None,
         clean(fold.model) or None,
         fold.http_status or label.status,
-        (label.clock and label.clock.sent) or fold.started or label.time,
+        label.clock.began or fold.started or label.time,
         fold.record_count,
         line,
         offset,
-        *(choices[0] if choices else _choice_state(fold, Choice(0)))[1:7],
+        *(choices[0] if choices else _choice_state(Choice(0), status))[1:7],
         usage=_usage(fold),
         timings=_timings(fold, label),
-        problems=[(kind, detail, *at) for kind, detail, at in fold.problems.list],
+        problems=[(kind, detail, *at) for kind, detail, at in fold.problems],
         last_record=fold.last_record,
         choices=choices,
         key=label.key,

@@ -32,8 +32,6 @@ def may_go_on_in(fold: Fold, record: Record) -> bool:
 
 def silent_stop(fold: Fold) -> str | None:
     """The kind of problem that explains why the stream has no end."""
-    if Dialect.STOPS_SILENTLY not in fold.dialect:
-        return None
-    texts = [text.data for choice in fold.choices.values() for text in choice.texts.values() if text.data]
-    loops = any(text.endswith(text[-n - 1 :] * _MAX_REPEATS) for text in texts for n in range(_MAX_TOKEN_BYTES))
-    return "runner_died" if fold.is_unnamed else "repeated_token" if loops else None
+    loops = any(text.endswith(text[-n - 1 :] * _MAX_REPEATS) for text in fold.texts() for n in range(_MAX_TOKEN_BYTES))
+    kind = "runner_died" if fold.is_unnamed else "repeated_token" if loops else None
+    return kind if Dialect.STOPS_SILENTLY in fold.dialect else None

@@ -10,7 +10,7 @@ from streamfold.reference import time
 from streamfold.reference.records.items import Record
 from streamfold.reference.response.fold import Fold
 from streamfold.reference.response.ollama import window
-from streamfold.reference.response.problems import PendingNoise
+from streamfold.reference.response.problems import PendingNoise, is_damage
 
 _SPARE_MICROSECONDS = 100_000
 _STEADY_TOKENS = 3
@@ -41,9 +41,8 @@ def own_start(buffer: list[Entry], whole: Fold) -> int:
     tail, older_end = Fold(), times[start - 1] or whole.started
     for entry in buffer[start:]:
         tail.apply(entry.record)
-    load, prompt, generation = (
-        int(min(whole.figures.get(f"{part}_seconds", 0), 1e9) * 1e6) for part in ("load", "prompt", "generation")
-    )
+    seconds = (whole.figures.get(f"{part}_seconds", 0) for part in ("load", "prompt", "generation"))
+    load, prompt, generation = (int(min(each, 1e9) * 1e6) for each in seconds)
     # The window begins among chunks that keep their pace, with no pause in which a request could have been read.
     steady_gap = _STEADY_TOKENS * generation // max(whole.chunk_count, 1)
     if tail.started and 0 < tail.started - older_end < min(steady_gap, load + prompt):
@@ -60,10 +59,10 @@ def _count_joins(whole: Fold, tail: Fold, is_tail_empty: bool) -> bool:
     # The token that stops an answer is in no chunk.
     chunks = tokens - any(choice.meaning == "stop" for choice in whole.choices.values())
     fits_answer = tail.thinking_count > 0 and chunks == whole.chunk_count - whole.thinking_count
-    fits_answer = fits_answer and chunks != tail.chunk_count - tail.thinking_count
+    fits_answer &= chunks != tail.chunk_count - tail.thinking_count
     is_exact = chunks != tail.chunk_count and (whole.chunk_count in (chunks, tokens) or fits_answer)
     # An exact count is chance if a call hides tokens, or if the tail began too early for any chunk to precede it.
-    if is_exact and not (tail.all_calls or (lead is not None and -2 <= lead < 0.9 * older - 0.5)):
+    if is_exact and not (tail.calls or (lead is not None and -2 <= lead < 0.9 * older - 0.5)):
         return True
     # Or the tail began about as late as the older chunks took, at one to three tokens each.
     has_room = chunks != tail.chunk_count and lead is not None and 0.75 * older + 0.75 <= lead < 3 * older + 16
@@ -88,7 +87,7 @@ def split(buffer: list[Entry], whole: Fold) -> list[Fold]:
         piece.apply(record)
     # What followed the last record, or failed the response without being one.
     piece.pending = whole.pending
-    for kind, detail, at in whole.problems.list:
+    for kind, detail, at in whole.problems:
         if kind == "server_error":
             piece.fail(detail, whole.error_code, at)
     return [*pieces, piece]
@@ -99,7 +98,6 @@ def _is_own(held: PendingNoise, index: int, start: int, whole: Fold) -> bool:
     at, served = time.parse(held.noise.time), window.window_of(whole)
     if index == start and at is not None and served is not None:
         return at in served
-    may_be_chunk = (
-        index == start and held.noise.action != "glued" and not whole.chunk_count >= window.tokens_of(whole) > 0
-    )
-    return index == 0 and (may_be_chunk or not held.is_damage or held.noise.key is not None)
+    has_every_token = whole.chunk_count >= window.tokens_of(whole) > 0
+    may_be_chunk = index == start and held.noise.action != "glued" and not has_every_token
+    return index == 0 and (may_be_chunk or not is_damage(held.noise) or held.noise.key is not None)

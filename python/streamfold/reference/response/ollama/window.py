@@ -1,6 +1,7 @@
 """Ollama sends a chunk for each token, each with its time, and at last how long the request took and its count."""
 
 from streamfold.reference.response.fold import Fold
+from streamfold.reference.response.label import seconds_between
 
 TOKENS_AROUND_A_CALL = 48
 """The most that a model's template puts around a call's name and arguments."""
@@ -10,14 +11,13 @@ _SPARE_LEAD = 5
 
 def window_of(fold: Fold) -> range | None:
     """When the request that has just ended was being served."""
-    if not fold.has_request_window or fold.last_time is None or "total_seconds" not in fold.figures:
+    if not fold.format.has_request_window or fold.last_time is None or "total_seconds" not in fold.figures:
         return None
     return range(fold.last_time - int(fold.figures["total_seconds"] * 1e6) - 1, fold.last_time + 1)
 
 
 def span_seconds(fold: Fold) -> float | None:
-    span = fold.last_time - fold.started if fold.has_request_window and fold.last_time and fold.started else 0
-    return span / 1e6 if span > 0 else None
+    return seconds_between(fold.started, fold.last_time) or None if fold.format.has_request_window else None
 
 
 def tokens_of(fold: Fold) -> float:
@@ -27,13 +27,12 @@ def tokens_of(fold: Fold) -> float:
 
 def most_tokens_in(fold: Fold, chunks: int) -> int:
     """The most tokens that so many chunks can have held: a token that ends inside a character waits for the next."""
-    texts = (text.data for choice in fold.choices.values() for text in choice.texts.values())
-    held = sum(byte & 0xC0 == 0x80 for data in texts for byte in data)
-    return chunks + held + argument_bytes(fold) + TOKENS_AROUND_A_CALL * len(fold.all_calls)
+    held = sum(byte & 0xC0 == 0x80 for data in fold.texts() for byte in data)
+    return chunks + held + argument_bytes(fold) + TOKENS_AROUND_A_CALL * len(fold.calls)
 
 
 def argument_bytes(fold: Fold) -> int:
-    return sum(len(call.raw_arguments.data) for call in fold.all_calls)
+    return sum(len(call.arguments.data) for call in fold.calls)
 
 
 def has_too_many_chunks(fold: Fold) -> bool:
@@ -44,8 +43,8 @@ def has_too_many_chunks(fold: Fold) -> bool:
 
 def has_too_few_chunks(fold: Fold) -> bool:
     """Ollama's cloud, which gives no `eval_duration`, puts many tokens in a chunk, and a call hides those before it."""
-    is_countable = "generation_seconds" in fold.figures and fold.chunk_count > 0 and not fold.all_calls
-    return is_countable and tokens_of(fold) > 1.5 * most_tokens_in(fold, fold.chunk_count) + 16
+    is_countable = fold.format.has_request_window and "generation_seconds" in fold.figures and not fold.calls
+    return is_countable and fold.chunk_count > 0 and tokens_of(fold) > 1.5 * most_tokens_in(fold, fold.chunk_count) + 16
 
 
 def has_enough_chunks(fold: Fold) -> bool:
