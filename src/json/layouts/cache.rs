@@ -47,6 +47,8 @@ pub struct Cache<P> {
     /// The detour that the latest search lacked.
     dead_end: usize,
     latest: usize,
+    /// The record before the latest had its layout too.
+    has_repeated: bool,
     clock: u64,
     fills: Box<Fills>,
     parsed: Parsed,
@@ -79,6 +81,7 @@ impl<P: Plan> Cache<P> {
             detours: Vec::new(),
             dead_end: 0,
             latest: 0,
+            has_repeated: false,
             clock: 0,
             fills: Box::new(NO_FILLS),
             parsed: Parsed::default(),
@@ -144,7 +147,7 @@ impl<P: Plan> Cache<P> {
         match self.entries[likely].layout.matches(bytes, &mut self.fills) {
             Err(mismatch) => self.search_layouts(bytes, mismatch),
             Ok(len) => {
-                self.latest = likely;
+                (self.has_repeated, self.latest) = (self.latest == likely, likely);
                 Some(len)
             }
         }
@@ -193,8 +196,8 @@ impl<P: Plan> Cache<P> {
     fn follow_with(&mut self, index: usize) {
         let successors = &mut self.entries[self.latest].successors;
         // A layout that repeats stays its own best guess, whatever ends the run.
-        *successors = if successors[0] == self.latest { [self.latest, index] } else { [index, successors[0]] };
-        self.latest = index;
+        *successors = if self.has_repeated { [self.latest, index] } else { [index, successors[0]] };
+        (self.has_repeated, self.latest) = (self.latest == index, index);
     }
 
     #[inline(never)]
