@@ -10,6 +10,8 @@ use super::scan;
 pub enum Hole {
     String,
     FilledString,
+    /// A whole number, not negative, of up to 15 digits.
+    Count,
     Number,
     /// Any value that starts with the bracket that the learnt one does.
     Container,
@@ -25,6 +27,7 @@ impl Hole {
         match self {
             Self::String | Self::FilledString => scan::string::<16>(bytes, start)
                 .filter(|&(end, _)| end > start + usize::from(self == Self::FilledString)),
+            Self::Count => scan::count(bytes, start),
             Self::Number => scan::number(bytes, start),
             _ => Some((scan::spaces(bytes, start), 0)),
         }

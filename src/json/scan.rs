@@ -100,6 +100,14 @@ pub fn number(bytes: &[u8], start: usize) -> Option<(usize, u8)> {
     (flags != 0 || at - first <= MAX_INTEGER_DIGITS).then_some((at, flags))
 }
 
+/// A whole number, not negative, of up to 15 digits. What follows it is for the caller to check.
+#[inline(always)]
+pub fn count(bytes: &[u8], start: usize) -> Option<(usize, u8)> {
+    let block = block(bytes, start);
+    let length = are_digits(u8x16::from_array(block)).to_bitmask().trailing_ones() as usize;
+    ((1..16).contains(&length) & ((block[0] != b'0') | (length == 1))).then_some((start + length, 0))
+}
+
 /// Passes over integers that each have a comma after them, many at a time. It may stop before any of them.
 #[inline(always)]
 pub fn small_integers(bytes: &[u8], mut at: usize) -> usize {
@@ -165,8 +173,8 @@ pub fn same(a: &[u8], b: &[u8]) -> bool {
     match a.len() {
         length if length != b.len() => false,
         65.. => {
-            let (blocks, others) = (a.as_chunks::<16>().0, b.as_chunks::<16>().0);
-            blocks.iter().zip(others).all(|(x, y)| x == y) && a.last_chunk::<16>() == b.last_chunk()
+            let (blocks, others) = (a.as_chunks::<32>().0, b.as_chunks::<32>().0);
+            blocks.iter().zip(others).all(|(x, y)| x == y) && a.last_chunk::<32>() == b.last_chunk()
         }
         33.. => ends::<32>(a, b),
         16.. => ends::<16>(a, b),

@@ -150,6 +150,20 @@ impl<'a> Token<'a> {
         Some(size * (1 - 2 * sign as i64))
     }
 
+    /// The value of any number, quickest for a count.
+    #[inline(always)]
+    pub fn number(self) -> f64 {
+        #[inline(never)]
+        fn other(token: Token) -> f64 {
+            token.integer().map_or_else(|| token.float(), |whole| whole as f64)
+        }
+        if self.flags == 0 && self.len <= 8 && self.bytes[0] != b'-' {
+            self.digits(0, self.len) as f64
+        } else {
+            other(self)
+        }
+    }
+
     #[inline(always)]
     pub fn float(self) -> f64 {
         let sign = usize::from(self.bytes[0] == b'-');

@@ -73,7 +73,9 @@ impl Fold {
                         choice.is_reopened = !choice.reason.is_empty();
                         choice.has_gone_on |= choice.is_reopened;
                     }
-                    deltas.iter_mut().for_each(|deltas| self.choices[place].send(false, deltas));
+                    if let Some(deltas) = &mut deltas {
+                        self.choices[place].send(false, deltas);
+                    }
                 }
             }
         }
@@ -91,7 +93,9 @@ impl Fold {
             self.flag("mixed_responses", record.at);
         }
         let choice = &mut self.choices[place];
-        if !choice.calls.run(op, record.json) {
+        if (choice.calls.current.is_some() || matches!(op, Op::PartialArguments(_)))
+            && !choice.calls.run(op, record.json)
+        {
             self.problems.flag(Status::Malformed, "wrong_type", "partialArgs", record.at);
         }
         let (was_open, has_added) = (choice.reason.is_empty(), choice.run(op, record));

@@ -20,8 +20,7 @@ fn sum(parts: &[Option<f64>]) -> Option<f64> {
 #[inline(always)]
 pub fn number_at(json: &Json, id: NodeId) -> Option<f64> {
     if json.kind(id) == Kind::Number {
-        let number = json.token(id);
-        return Some(number.integer().map_or_else(|| number.float(), |whole| whole as f64));
+        return Some(json.token(id).number());
     }
     let text = json.string(id);
     text.iter().all(|byte| byte.is_ascii_digit() || *byte == b'.').then(|| fast_float2::parse(&*text).ok())?

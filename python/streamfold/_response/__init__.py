@@ -2,16 +2,15 @@
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
-from operator import attrgetter
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 from streamfold._errors import LimitError, MalformedError, ServerError, TruncatedError
 from streamfold._problems import KINDS, error_for, message_for
 from streamfold._response.answer import Answer, joined_logprobs
 from streamfold._response.state import CallState, ChoiceState, State, fingerprint, plain_fields, tool_call, upgraded
-from streamfold._types import Choice, FinishReason, Format, Problem, Status, Timings, ToolCall, Usage
+from streamfold._types import Choice, Problem, ToolCall
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _ABOUT_THE_FILE = ("packed_input", "corrupt_file", "encoded_input", "unknown_envelope")
@@ -21,9 +20,9 @@ class _Field[T](Protocol):
     def __get__(self, response: Response, owner: type | None = None) -> T: ...
 
 
-def _field(name: str, doc: str) -> Any:
-    # With `attrgetter`, reading a field runs no Python frame.
-    return property(attrgetter(f"_state.{name}"), doc=doc)
+def _field[T](read: Callable[[Response], T], doc: str) -> _Field[T]:
+    # CPython inlines a property's Python function, which is quicker than `attrgetter`.
+    return cast(_Field[T], property(read, doc=doc))
 
 
 class Response:
@@ -33,27 +32,28 @@ class Response:
     """
 
     __slots__ = ("_state",)
+    _state: State
 
-    format: _Field[Format | None] = _field("format", "The wire format, as found from the records.")
-    status: _Field[Status] = _field("status", "`complete`, `truncated`, `malformed`, `error` or `in_progress`.")
-    error: _Field[str | None] = _field("error", "The server's message, if it reported a failure.")
-    error_code: _Field[str | None] = _field("error_code", "The server's code for that failure, or else its type.")
-    key: _Field[str | None] = _field("key", "The key that its envelope gave it.")
-    id: _Field[str | None] = _field("id", "The server's id for the response.")
-    model: _Field[str | None] = _field("model", "The last model named.")
-    http_status: _Field[int | None] = _field("http_status", "The HTTP status, if the source had one.")
-    record_count: _Field[int] = _field("record_count", "How many JSON records it had, errors aside.")
-    line: _Field[int | None] = _field("line", "The line of its first record, from 1.")
-    byte_offset: _Field[int | None] = _field("byte_offset", "Where its first record starts, in decompressed bytes.")
-    text: _Field[str] = _field("text", "The answer.")
-    thinking: _Field[str] = _field("thinking", "The model's reasoning, as far as the server shows it.")
-    refusal: _Field[str] = _field("refusal", "The model's refusal, where the format keeps it apart.")
-    raw_finish_reason: _Field[str | None] = _field("raw_finish_reason", "Why it stopped, in the server's word.")
-    finish_reason: _Field[FinishReason | None] = _field(
-        "finish_reason", "`stop`, `length`, `tool_calls`, `content_filter` or `other`."
+    format = _field(lambda self: self._state.format, "The wire format, as found from the records.")
+    status = _field(lambda self: self._state.status, "`complete`, `truncated`, `malformed`, `error` or `in_progress`.")
+    error = _field(lambda self: self._state.error, "The server's message, if it reported a failure.")
+    error_code = _field(lambda self: self._state.error_code, "The server's code for that failure, or else its type.")
+    key = _field(lambda self: self._state.key, "The key that its envelope gave it.")
+    id = _field(lambda self: self._state.id, "The server's id for the response.")
+    model = _field(lambda self: self._state.model, "The last model named.")
+    http_status = _field(lambda self: self._state.http_status, "The HTTP status, if the source had one.")
+    record_count = _field(lambda self: self._state.record_count, "How many JSON records it had, errors aside.")
+    line = _field(lambda self: self._state.line, "The line of its first record, from 1.")
+    byte_offset = _field(lambda self: self._state.byte_offset, "Where its first record starts, in decompressed bytes.")
+    text = _field(lambda self: self._state.text, "The answer.")
+    thinking = _field(lambda self: self._state.thinking, "The model's reasoning, as far as the server shows it.")
+    refusal = _field(lambda self: self._state.refusal, "The model's refusal, where the format keeps it apart.")
+    raw_finish_reason = _field(lambda self: self._state.raw_finish_reason, "Why it stopped, in the server's word.")
+    finish_reason = _field(
+        lambda self: self._state.finish_reason, "`stop`, `length`, `tool_calls`, `content_filter` or `other`."
     )
-    usage: _Field[Usage] = _field("usage", "The token counts.")
-    timings: _Field[Timings] = _field("timings", "The speeds and times.")
+    usage = _field(lambda self: self._state.usage, "The token counts.")
+    timings = _field(lambda self: self._state.timings, "The speeds and times.")
 
     def __init__(self, state: State) -> None:
         self._state = state

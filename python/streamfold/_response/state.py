@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from streamfold._types import FinishReason, Timings, ToolCall, Usage
+from streamfold._types import FinishReason, Format, Status, Timings, ToolCall, Usage
 
 CallState = tuple[str | None, str, str, str, bool, str | None]
 """Id, name, raw arguments, kind (`function`, `custom`, `server` or `withdrawn`), whether the arguments are good, and
@@ -18,8 +18,8 @@ kept values: a JSON list of `[tag, value, number of the call that was current]`.
 class State(NamedTuple):
     """The native engine's state has the same attributes, and builds each when it is asked for."""
 
-    format: str | None
-    status: str
+    format: Format | None
+    status: Status
     error: str | None
     id: str | None
     model: str | None

@@ -169,14 +169,16 @@ impl<P: Plan> Cache<P> {
 
     fn take_detours(&mut self, bytes: &[u8], mut index: usize, mut mismatch: Mismatch) -> Option<(usize, usize)> {
         let mut first_detour = None;
-        for step in 0..MAX_DETOURS_TAKEN {
+        let mut has_met_first = false;
+        for _ in 0..MAX_DETOURS_TAKEN {
+            has_met_first |= index == 0;
             let difference = u64::from(self.entries[index].layout.difference(bytes, mismatch));
             self.dead_end = ((difference << 16 | index as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 40) as usize
                 & (self.detours.len() - 1);
             index = match usize::from(self.detours[self.dead_end]).checked_sub(1) {
                 Some(next) => next,
                 // Each layout that was guessed would need detours of its own. Those of the first one serve them all.
-                None if step == 0 && index != 0 => {
+                None if !has_met_first => {
                     first_detour = Some(self.dead_end);
                     0
                 }

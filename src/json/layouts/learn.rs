@@ -4,7 +4,7 @@
 use super::layout::{Layout, MAX_HOLES, padding};
 use crate::json::hole::Hole;
 use crate::json::parse::MAX_RECURSION;
-use crate::json::scan::same;
+use crate::json::scan::{count, same};
 use crate::json::tape::{Json, Node, NodeId, children};
 use crate::json::token::{ESCAPED, Kind};
 
@@ -126,7 +126,12 @@ impl Comparison<'_> {
             _ if same_kind && !self.is_crowded && present.is_none() && self.has_structure(old, new) => return false,
             (Pin::Free | Pin::Kind, Kind::String) if same_kind => Hole::String,
             (Pin::Filled, _) if same_kind && self.json.raw(new) != b"\"\"" => Hole::FilledString,
-            (Pin::Free | Pin::Kind, Kind::Number) if same_kind => Hole::Number,
+            (Pin::Free | Pin::Kind, Kind::Number) if same_kind => {
+                let is_count = |raw: &[u8]| count(raw, 0).is_some_and(|(end, _)| end == raw.len());
+                let are_counts =
+                    present != Some(Hole::Number) && is_count(self.learnt(old)) && is_count(self.json.raw(new));
+                if are_counts { Hole::Count } else { Hole::Number }
+            }
             (Pin::Kind, Kind::Array | Kind::Object) if same_kind => Hole::Container,
             (Pin::Free, _) => Hole::Any,
             _ => return false,

@@ -87,7 +87,9 @@ impl<'a> Pattern<'a> {
             (repeats.last, start) = (start..end, end);
         }
         // A string's hole starts after its quote.
-        if let Some(time) = repeats.time.as_mut().filter(|_| self.steps[self.time].hole != Hole::Number) {
+        if let Some(time) =
+            repeats.time.as_mut().filter(|_| matches!(self.steps[self.time].hole, Hole::String | Hole::FilledString))
+        {
             time.start -= 1;
         }
         repeats

@@ -98,14 +98,7 @@ impl RecordFinder {
         while let Some(&byte) = data.get(used) {
             let length = match byte {
                 _ if self.skipping.is_some() => self.skip_line(&data[used..], sink),
-                b'\n' | b'\r' => {
-                    if self.previous == b'\n' || self.previous == byte {
-                        self.event.end(sink);
-                    }
-                    self.at.line += u64::from(byte == b'\n');
-                    self.prefix.line = None;
-                    1
-                }
+                b'\n' | b'\r' => self.line_end(byte, sink),
                 b' ' | b'\t' | RS => 1,
                 _ if sink.is_full() && !self.is_in_joined_line => break,
                 _ => match self.item(data, used, last, noise_reader, sink) {
@@ -117,11 +110,24 @@ impl RecordFinder {
                     None => break,
                 },
             };
-            used += length;
-            self.at.offset += length as u64;
-            self.previous = data[used - 1];
+            (used, self.at.offset, self.previous) =
+                (used + length, self.at.offset + length as u64, data[used + length - 1]);
+            // Nearly every item ends its line, and a turn of the outer loop costs several times as much.
+            while data.get(used) == Some(&b'\n') && self.skipping.is_none() {
+                used += self.line_end(b'\n', sink);
+                (self.at.offset, self.previous) = (self.at.offset + 1, b'\n');
+            }
         }
         used
+    }
+
+    #[inline(always)]
+    fn line_end(&mut self, byte: u8, sink: &mut impl Sink) -> usize {
+        if self.previous == b'\n' || self.previous == byte {
+            self.event.end(sink);
+        }
+        (self.at.line, self.prefix.line) = (self.at.line + u64::from(byte == b'\n'), None);
+        1
     }
 
     /// Reads what stands at `used`, counting its lines, and returns its length; `None` if that takes more bytes.
@@ -184,7 +190,9 @@ impl RecordFinder {
             if json.from_layout
                 && rest.len() > 2 * length
                 && self.backoff.is_due()
-                && let Some(framing) = framing_before(&data[..used], self.at.offset.wrapping_sub(at.offset))
+                // Before the record stands a prefix, or the line of its event's name, but not both.
+                && self.at.line.wrapping_sub(at.line) <= u64::from(self.prefix.line.is_none())
+                && let Some(framing) = usize::try_from(self.at.offset.wrapping_sub(at.offset)).ok().filter(|&it| it <= used)
             {
                 let (bytes, prefix) = (&data[used - framing..], if is_event { 0 } else { framing });
                 // Under `docker logs -t`, a longer line has the time inside it.
@@ -289,14 +297,6 @@ impl RecordFinder {
         }
         item.len()
     }
-}
-
-/// `length`, if that many bytes end `before` and are nothing but a prefix, or the line of an event's name.
-#[inline(always)]
-fn framing_before(before: &[u8], length: u64) -> Option<usize> {
-    let framing = &before[before.len().checked_sub(length.try_into().ok()?)?..];
-    let is_one_line = || memchr::memchr2(b'\n', b'\r', framing.trim_ascii_end()).is_none();
-    (framing.is_empty() || is_one_line()).then_some(framing.len())
 }
 
 /// Where the value of a `data` or `error` field starts, and whether it is the latter.

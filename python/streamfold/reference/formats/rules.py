@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from enum import Flag, auto
 from typing import Literal
 
+from streamfold import _types
+
 Meaning = Literal["stop", "length", "filter", "failure", "model_load", "other"]
 """What a finish reason says. `model_load` is for a request that only loaded or unloaded a model."""
 PROMISES_OF_A_CALL = ("tool_calls", "tool_use", "tool_call", "function_call")
@@ -29,7 +31,7 @@ class Dialect(Flag):
 
 @dataclass(frozen=True, eq=False)
 class Format:
-    name: str
+    name: _types.Format | Literal[""]
     reasons: dict[Meaning, str]
     """Its finish reasons, in lower case, with spaces between them."""
     sibling: Format | None = None
