@@ -117,7 +117,8 @@ impl State {
             return Ok(text);
         }
         // Built outside the cell's lock, which so never waits for Python.
-        let text = strings::from_str(py, &self.fold().text(channel)).map_err(|error| *error)?.unbind();
+        let bytes = self.fold().choices.first().map_or_default(|choice| &choice.texts[channel as usize].bytes[..]);
+        let text = strings::cleaned(py, bytes).map_err(|error| *error)?.unbind();
         Ok(cell.get_or_init(|| text))
     }
 }

@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use hashlink::LinkedHashMap;
+
 use super::state::{Log, MAX_CANDIDATES, MAX_OPEN, Open, ResponseKey, stands_alone};
 use super::strays::{claims, is_over, is_waiting, suspect};
 use crate::formats::{Ending, EndsBy, Format, ToldApartBy};
@@ -15,7 +17,9 @@ impl Log {
     pub fn record(&mut self, record: &Record) {
         self.fresh_start = None;
         match record.reading.format {
-            Some(_) if self.continues_latest(record) => {}
+            Some(_)
+                if self.open.back().is_some_and(|(key, it)| is_next(key, &it.fold, record, self.overtaking_offset)) => {
+            }
             Some(format) => self.route(format, record),
             None if self.route_formatless(record) => {}
             None => return,
@@ -40,18 +44,10 @@ impl Log {
 
     #[inline(always)]
     pub fn run<'a>(&mut self, record: &Record, following: &Following<'a>) -> Option<Run<'a>> {
-        let open = self.continues_latest(record).then(|| self.open.values_mut().next_back())??;
-        let run = open.fold.take_run(record, following, self.limit, open.buffer.as_deref_mut())?;
-        self.fresh_start = None;
-        Some(run)
-    }
-
-    /// The usual case of `route`, with no look-up.
-    #[inline(always)]
-    fn continues_latest(&self, record: &Record) -> bool {
-        let Some((key, open)) = self.open.back() else { return false };
-        let is_own = open.fold.format == record.reading.format && key.format == record.reading.format.map(key_format);
-        is_own && same(&key.name, &record.name()) && self.is_active(open) && !open.fold.is_left_by(record, false)
+        let (key, Open { fold, buffer, .. }) = self.open.iter_mut().next_back()?;
+        let goes_on = |fold: &Fold| is_next(key, fold, record, self.overtaking_offset);
+        fold.take_run(record, following, (self.limit, buffer.as_deref_mut()), goes_on)
+            .inspect(|_| self.fresh_start = None)
     }
 
     pub fn done_marker(&mut self) {
@@ -86,7 +82,7 @@ impl Log {
 
     fn end_by_marker(&mut self, key: Option<&ResponseKey>) {
         self.fresh_start = None;
-        if let Some(open) = key.and_then(|key| self.open.to_back(key)) {
+        if let Some(open) = key.and_then(|key| to_back(&mut self.open, key)) {
             suspect(open, &self.unowned_damage);
             open.fold.end();
             self.end_latest(false);
@@ -99,7 +95,7 @@ impl Log {
         let (mut key, overtaking_offset) = (std::mem::take(&mut self.spare_key), self.overtaking_offset);
         key.format = Some(key_format(format));
         (*record.name()).clone_into(&mut key.name);
-        match self.open.to_back(&key) {
+        match to_back(&mut self.open, &key) {
             // A delta has followed the end of a response that began while others were open: they were concurrent.
             Some(open) if open.fold.has_ended && !record.opens() => {
                 open.flag_as_mixed(record.at);
@@ -129,7 +125,7 @@ impl Log {
             return false;
         }
         match if reading.fails { self.owner_of_error() } else { self.owner_of_unknown(record) } {
-            Some(owner) => return self.open.to_back(&owner).is_some(),
+            Some(owner) => return to_back(&mut self.open, &owner).is_some(),
             None if reading.fails => self.begin(ResponseKey::default(), record, VecDeque::new(), false),
             None if reading.is_ping => {}
             None => {
@@ -218,6 +214,19 @@ impl Log {
         fold.opening.is_doubted = is_doubted;
         self.open.insert(key, Open { fold, buffer, ends_seen: 0, maybe_concurrent, is_superseded: false });
     }
+}
+
+/// It hashes the key only if several responses are open, or another one.
+fn to_back<'a>(open: &'a mut LinkedHashMap<ResponseKey, Open>, key: &ResponseKey) -> Option<&'a mut Open> {
+    if open.back()?.0 == key { open.values_mut().next_back() } else { open.to_back(key) }
+}
+
+/// The usual case of `route`, with no look-up: whether the record goes on with the latest response.
+#[inline(always)]
+fn is_next(key: &ResponseKey, fold: &Fold, record: &Record, overtaking_offset: u64) -> bool {
+    let is_own = fold.format == record.reading.format && key.format == record.reading.format.map(key_format);
+    let is_active = !fold.has_ended && fold.latest.is_some_and(|at| at.offset >= overtaking_offset);
+    is_own && is_active && same(&key.name, &record.name()) && !fold.is_left_by(record, false)
 }
 
 /// Chat and completions share their ids, but one model of Ollama's may serve both its endpoints at once.

@@ -17,6 +17,8 @@ pub struct Following<'a> {
     pub prefix: usize,
     /// Where the record itself starts in them.
     pub start: usize,
+    /// How many line ends stand before that.
+    pub lines_before: u64,
     /// The most that one record may take.
     pub limit: usize,
 }
@@ -76,8 +78,8 @@ impl<'a> Following<'a> {
         if repeats.count == 0 {
             return None;
         }
-        let lines_in = |bytes: &[u8]| bytes.iter().filter(|&&byte| byte == b'\n').count() as u64;
-        let (lines_before, lines_after) = (lines_in(&unit[..self.start]), lines_in(gap) + u64::from(has_blank));
+        let (lines_before, lines_after) =
+            (self.lines_before, gap.iter().filter(|&&byte| byte == b'\n').count() as u64 + u64::from(has_blank));
         let place = |units: u64, offset: usize| Position {
             line: at.line + units * (lines_before + lines_after),
             offset: at.offset + (unit.len() + offset) as u64,

@@ -185,8 +185,8 @@ impl Sink for OneResponse {
     #[inline(always)]
     fn run<'a>(&mut self, record: &Record, following: &Following<'a>) -> Option<Run<'a>> {
         let buffer = self.fold.has_request_window().then_some(&mut self.buffer);
-        let is_steady = self.deltas.is_none() && !(self.is_over || self.is_halted) && same(&record.name(), &self.name);
-        is_steady.then(|| self.fold.take_run(record, following, u64::MAX, buffer))?
+        let is_steady = self.deltas.is_none() && !(self.is_over || self.is_halted);
+        self.fold.take_run(record, following, (u64::MAX, buffer), |_| is_steady && same(&record.name(), &self.name))
     }
 
     fn done_marker(&mut self) {

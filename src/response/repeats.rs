@@ -40,15 +40,15 @@ fn only_addition(record: &Record) -> Option<(NodeId, Option<Channel>, i64)> {
 }
 
 impl Fold {
-    /// Takes in the run that follows `record`, which has just been applied. The caller has made
-    /// sure that another record with its id or model would come here too.
+    /// Takes in the run that follows `record`, which has just been applied, if `goes_on` says that another record with
+    /// its id or model would come here too.
     #[inline(always)]
     pub fn take_run<'a>(
         &mut self,
         record: &Record,
         following: &Following<'a>,
-        limit: u64,
-        buffer: Option<&mut ReplayBuffer>,
+        (limit, buffer): (u64, Option<&mut ReplayBuffer>),
+        goes_on: impl FnOnce(&Self) -> bool,
     ) -> Option<Run<'a>> {
         let (text, channel, index) = only_addition(record)?;
         let reading = record.reading;
@@ -57,7 +57,8 @@ impl Fold {
             && (buffer.is_none() || following.is_ndjson(record))
             && self.finished_choices == 0
             && !(self.has_ended || self.has_failed())
-            && (self.started.is_some() || reading.time.is_none());
+            && (self.started.is_some() || reading.time.is_none())
+            && goes_on(self);
         let choice = self.choices.iter_mut().find(|choice| choice.index == index).filter(|_| is_steady)?;
         let out = match channel {
             Some(channel) => Some(&mut choice.texts[channel as usize].bytes).filter(|text| !text.is_empty())?,

@@ -59,6 +59,13 @@ pub fn from_str<'py>(py: Python<'py>, text: &str) -> Object<'py> {
     unsafe { if text.is_ascii() { from_ascii(py, text.as_bytes()) } else { from_utf8(py, text.as_bytes()) } }
 }
 
+/// Text that may hold halves of surrogate pairs.
+#[inline]
+pub fn cleaned<'py>(py: Python<'py>, text: &[u8]) -> Object<'py> {
+    // SAFETY: the first branch has checked for ASCII, and a `str` is UTF-8.
+    unsafe { if text.is_ascii() { from_ascii(py, text) } else { from_utf8(py, text::clean(text).as_bytes()) } }
+}
+
 /// `scratch` saves an allocation for each string with escapes.
 #[inline(always)]
 pub fn from_json<'py>(py: Python<'py>, token: Token, scratch: &mut Vec<u8>) -> Object<'py> {

@@ -2,6 +2,7 @@
 
 use super::RecordFinder;
 use crate::framing::{BOM, OTHER_FIELDS, head};
+use crate::json::text;
 use crate::records::event::Data;
 use crate::records::{Action, Carrier, Noise, NoiseReader, Sink};
 use crate::unwrap::prefix::LineStart;
@@ -125,14 +126,19 @@ impl RecordFinder {
     #[inline(always)]
     pub(super) fn plain_field(&mut self, rest: &[u8]) -> Option<usize> {
         let view = head(rest, WINDOW.min(self.limit));
-        let start = OTHER_FIELDS.iter().find(|field| view.starts_with(field))?.len();
+        let start =
+            if view.starts_with(b"event: ") { 7 } else { OTHER_FIELDS.iter().find(|it| view.starts_with(it))?.len() };
         let end = start + crate::json::plain_text(&view[start..]);
         if !matches!(view.get(end)?, b'\r' | b'\n') {
             return None;
         }
         if view[0] == b'e' {
+            let is_padded = view[start] == b' ' || view[end - 1] == b' ';
             self.event.name.clear();
-            self.event.name.extend_from_slice(view[start..end].trim_ascii());
+            text::append(&view[start..], end - start, 0, &mut self.event.name);
+            if is_padded {
+                self.event.name = self.event.name.trim_ascii().to_vec();
+            }
             self.event.at = self.place();
         }
         Some(end)

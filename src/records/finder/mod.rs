@@ -197,7 +197,8 @@ impl RecordFinder {
                 let (bytes, prefix) = (&data[used - framing..], if is_event { 0 } else { framing });
                 // Under `docker logs -t`, a longer line has the time inside it.
                 let limit = if self.prefix.line.is_some() { self.limit.min(PIECE_BYTES) } else { self.limit };
-                let following = Following { bytes, prefix, start: framing + start, limit };
+                let following =
+                    Following { bytes, prefix, start: framing + start, lines_before: self.at.line - at.line, limit };
                 let run = sink.run(&record, &following);
                 self.backoff.note(run.as_ref().map_or(0, |run| run.count));
                 if let Some(Run { end, .. }) = run {
