@@ -24,6 +24,17 @@ pub fn block(bytes: &[u8], at: usize) -> [u8; 16] {
     rest.first_chunk().copied().unwrap_or_else(|| padded(rest))
 }
 
+/// Calls a scanner that is too large to inline. An `Option` of its result would come back through memory, and take those
+/// of the caller's quick paths there with it; a pair comes in registers.
+#[inline(always)]
+pub fn out_of_line(scan: impl FnOnce() -> Option<(usize, u8)>) -> Option<(usize, u8)> {
+    #[inline(never)]
+    fn call(scan: impl FnOnce() -> Option<(usize, u8)>) -> (usize, u8) {
+        scan().unwrap_or_default()
+    }
+    Some(call(scan)).filter(|&(end, _)| end != 0)
+}
+
 /// One bit for each quote, backslash, control character and non-ASCII byte.
 #[inline(always)]
 fn specials(block: [u8; 16]) -> u32 {

@@ -4,6 +4,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, mask8x64, u8x64};
 
+use super::scan::out_of_line;
 use super::token::{CODE_POINTS, ESCAPED, NON_ASCII};
 use super::vectors::{self, window};
 
@@ -26,9 +27,9 @@ pub fn scan_rest(bytes: &[u8], start: usize) -> Option<(usize, u8)> {
     scan_in(vectors::chosen(), bytes, start)
 }
 
-#[inline(never)]
+#[inline(always)]
 pub(super) fn scan_in(level: Level, bytes: &[u8], start: usize) -> Option<(usize, u8)> {
-    dispatch!(level, simd => scan(simd, bytes, start))
+    out_of_line(|| dispatch!(level, simd => scan(simd, bytes, start)))
 }
 
 #[inline(always)]

@@ -3,7 +3,8 @@
 //! The layout that followed the latest one before is tried first. If it does not match, the place and the byte
 //! at which it differs look up a *detour* to the layout that such a record had last time, and so on.
 
-use super::layout::{Layout, Mismatch};
+use super::check::Difference;
+use super::layout::Layout;
 use super::learn::{self, Pin};
 use crate::json::tape::{Fills, Json, NO_FILLS, Parsed};
 
@@ -145,7 +146,7 @@ impl<P: Plan> Cache<P> {
     fn find_layout(&mut self, bytes: &[u8]) -> Option<usize> {
         let likely = self.entries.get(self.latest).filter(|_| self.rest == 0)?.successors[0];
         match self.entries[likely].layout.matches(bytes, &mut self.fills) {
-            Err(mismatch) => self.search_layouts(bytes, mismatch),
+            Err(difference) => self.search_layouts(bytes, difference),
             Ok(len) => {
                 (self.has_repeated, self.latest) = (self.latest == likely, likely);
                 Some(len)
@@ -154,9 +155,9 @@ impl<P: Plan> Cache<P> {
     }
 
     #[inline(never)]
-    fn search_layouts(&mut self, bytes: &[u8], mismatch: Mismatch) -> Option<usize> {
+    fn search_layouts(&mut self, bytes: &[u8], difference: Difference) -> Option<usize> {
         let likely = self.entries[self.latest].successors[0];
-        let (index, len) = self.take_detours(bytes, likely, mismatch).or_else(|| {
+        let (index, len) = self.take_detours(bytes, likely, difference).or_else(|| {
             let mut few = self.entries.iter().enumerate().take_while(|_| self.entries.len() <= FEW_LAYOUTS);
             let found =
                 few.find_map(|(index, entry)| Some((index, entry.layout.matches(bytes, &mut self.fills).ok()?)))?;
@@ -167,13 +168,12 @@ impl<P: Plan> Cache<P> {
         Some(len)
     }
 
-    fn take_detours(&mut self, bytes: &[u8], mut index: usize, mut mismatch: Mismatch) -> Option<(usize, usize)> {
-        let mut first_detour = None;
-        let mut has_met_first = false;
+    fn take_detours(&mut self, bytes: &[u8], mut index: usize, mut difference: Difference) -> Option<(usize, usize)> {
+        let (mut first_detour, mut has_met_first) = (None, false);
         for _ in 0..MAX_DETOURS_TAKEN {
             has_met_first |= index == 0;
-            let difference = u64::from(self.entries[index].layout.difference(bytes, mismatch));
-            self.dead_end = ((difference << 16 | index as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 40) as usize
+            self.dead_end = ((u64::from(difference) << 16 | index as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 40)
+                as usize
                 & (self.detours.len() - 1);
             index = match usize::from(self.detours[self.dead_end]).checked_sub(1) {
                 Some(next) => next,
@@ -189,7 +189,7 @@ impl<P: Plan> Cache<P> {
                     first_detour.into_iter().for_each(|slot| self.detours[slot] = index as u16 + 1);
                     return Some((index, len));
                 }
-                Err(next) => mismatch = next,
+                Err(next) => difference = next,
             }
         }
         None

@@ -1,6 +1,7 @@
 //! Layouts let the parser skip what it has already validated. `layout.rs` says why that is sound.
 
 mod cache;
+mod check;
 mod layout;
 mod learn;
 mod pattern;
