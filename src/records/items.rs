@@ -1,5 +1,7 @@
 //! What [`RecordFinder`](super::RecordFinder) finds, and who it tells.
 
+use std::ops::Range;
+
 use super::{Following, Run};
 use crate::formats::Reading;
 use crate::framing::Position;
@@ -34,7 +36,13 @@ pub struct Record<'a> {
 impl<'a> Record<'a> {
     #[inline(always)]
     pub fn source(&self) -> &'a [u8] {
-        self.json.raw(self.root)
+        &self.json.source()[self.span()]
+    }
+
+    /// The first node is not looked up, since a layout's nodes are seldom in the nearest cache.
+    #[inline(always)]
+    pub fn span(&self) -> Range<usize> {
+        if self.root == 0 { 0..self.json.len } else { self.json.span(self.root) }
     }
 
     /// Whether it is only some JSON that a program has put in a log line of its own.

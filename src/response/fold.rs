@@ -251,7 +251,7 @@ impl Fold {
     /// `limit` is the most input that one response may have.
     #[inline(always)]
     pub fn apply(&mut self, record: &Record, limit: u64, deltas: Deltas) {
-        let (Record { json, reading, at, carrier, .. }, source) = (*record, record.json.span(record.root));
+        let (Record { json, reading, at, carrier, .. }, source) = (*record, record.span());
         self.report_pending();
         if self.choices.is_empty() || self.only_family_known || reading.format.is_none_or(|it| self.format != Some(it))
         {

@@ -110,13 +110,13 @@ impl RecordFinder {
                     None => break,
                 },
             };
-            (used, self.at.offset, self.previous) =
-                (used + length, self.at.offset + length as u64, data[used + length - 1]);
+            let start = used;
+            (used, self.previous) = (used + length, data[used + length - 1]);
             // Nearly every item ends its line, and a turn of the outer loop costs several times as much.
             while data.get(used) == Some(&b'\n') && self.skipping.is_none() {
-                used += self.line_end(b'\n', sink);
-                (self.at.offset, self.previous) = (self.at.offset + 1, b'\n');
+                (used, self.previous) = (used + self.line_end(b'\n', sink), b'\n');
             }
+            self.at.offset += (used - start) as u64;
         }
         used
     }
