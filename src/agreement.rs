@@ -7,7 +7,7 @@ use crate::framing::{Carry, Events, Position, Records, Step};
 use crate::json::{Cache, Json, Kind, NodeId, Parsed, Parser, Pin, Plan, Validator, dump};
 use crate::log::LogReader;
 use crate::records::{Action, Noise, NoiseReader, RecordFinder};
-use crate::response::{Fold, OneResponse, ResponseReader, Snapshot, Stop};
+use crate::response::{Fold, OneResponse, ResponseReader, Snapshot};
 
 /// Pins nothing, so that every value may become a hole.
 #[derive(Default)]
@@ -146,7 +146,7 @@ pub fn check_folding(data: &[u8], chunk_size: usize, limit: usize) {
         log.close(None);
         folds.extend(log.log.ready);
 
-        let one = OneResponse::new(None, String::new(), false, Stop::default());
+        let one = OneResponse::new(None, String::new(), false, [false; 2]);
         let mut one = ResponseReader { finder: finder(), one, max_response_bytes };
         drive(data, chunk_size, |data, last| match one.one.wants_input() {
             true => one.step(data, last, &mut AnyNoiseReader),

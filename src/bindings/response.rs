@@ -15,7 +15,7 @@ use crate::formats::{Channel, Reading};
 use crate::framing::{Carry, Position};
 use crate::json::Cache;
 use crate::records::{RecordFinder, Sink};
-use crate::response::{Delta, DeltaKind, OneResponse, ResponseReader, Stop};
+use crate::response::{Delta, DeltaKind, OneResponse, ResponseReader};
 
 thread_local! {
     /// A short stream is over before its layouts are learnt, but the next one will have the same.
@@ -39,7 +39,7 @@ pub fn response(
     let cache = SPARE_CACHE.take().unwrap_or_default();
     let reader = ResponseReader {
         finder: RecordFinder::new(limits.0, Position::START, cache),
-        one: OneResponse::new(http_status, content_type, deltas, Stop { at_end: stop_at_end, at_fault: stop_at_fault }),
+        one: OneResponse::new(http_status, content_type, deltas, [stop_at_end, stop_at_fault]),
         max_response_bytes: limits.1,
     };
     Decoder::new(Machine::Response(Box::new(ResponseMachine { reader, noise_reader: SharedNoiseReader::default() })))

@@ -9,7 +9,7 @@ use pyo3::types::{PyBytes, PyList, PyTuple};
 
 use super::objects::strings;
 use super::shared::{RESPONSE, TIMINGS, USAGE};
-use crate::formats::{CallKind, Channel};
+use crate::formats::{CallKind, Channel, Figure};
 use crate::json::text;
 use crate::response::{Call, Choice, Fold, Snapshot};
 
@@ -223,7 +223,10 @@ impl State {
     #[getter]
     fn usage<'py>(&self, py: Python<'py>) -> Object<'py> {
         let [prompt, cached, completion, reasoning, cache_writes] = self.fold().usage();
-        USAGE.build_tuple(py, (prompt, cached, completion, reasoning, cache_writes, self.fold().cost()))
+        USAGE.build_tuple(
+            py,
+            (prompt, cached, completion, reasoning, cache_writes, self.fold().figures.get(Figure::Cost)),
+        )
     }
 
     #[getter]

@@ -60,7 +60,7 @@ fn holds_only_an_error(record: Value, out: &Reading) -> bool {
 
 /// A string's text, or any other value as JSON.
 pub fn as_text(json: &Json, id: NodeId) -> String {
-    if json.kind(id) == Kind::String {
+    if json.token(id).kind() == Kind::String {
         return text::clean(&json.string(id)).into_owned();
     }
     let mut dumped = Vec::new();

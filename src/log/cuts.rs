@@ -34,10 +34,6 @@ impl LookedFor {
                 reading.format.is_some_and(|format| format.opens_with_role) && reading.has_choice && !reading.has_role;
         }
     }
-
-    pub(super) fn note_window(&mut self, start: i64) {
-        self.earliest_window = Some(self.earliest_window.map_or(start, |earliest| earliest.min(start)));
-    }
 }
 
 impl LogReader {

@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use crate::formats::Reading;
+use crate::formats::{Reading, as_text};
 use crate::framing::Position;
-use crate::json::{self, Json, Kind, NodeId, Path, Pin, Plan, text};
+use crate::json::{ESCAPED, Json, Kind, NodeId, Path, Pin, Plan, text};
 use crate::records::{Carrier, Record};
 
 /// In the order of Python's `Parts`.
@@ -125,12 +125,14 @@ impl<'a> Line<'a> {
 
     #[inline(always)]
     pub fn key(&self) -> Option<Cow<'a, [u8]>> {
-        self.get(EnvelopeField::Key).map(|raw| match raw {
-            [b'"', content @ .., b'"'] if !content.iter().fold(false, |any, &byte| any | (byte == b'\\')) => {
-                content.into()
-            }
-            _ => as_text(raw).into_bytes().into(),
-        })
+        let token = self.json.token(self.plan.nodes[EnvelopeField::Key as usize]?);
+        let is_plain = token.kind() == Kind::String && token.flags() & ESCAPED == 0;
+        if is_plain { Some(token.content().into()) } else { Some(self.text(EnvelopeField::Key)?.into_bytes().into()) }
+    }
+
+    /// A string's text, or any other value as JSON.
+    pub fn text(&self, field: EnvelopeField) -> Option<String> {
+        self.get(field).and(self.plan.nodes[field as usize]).map(|node| as_text(self.json, node))
     }
 
     #[inline(always)]
@@ -152,14 +154,4 @@ impl<'a> Line<'a> {
     pub fn time(&self) -> &'a [u8] {
         self.get(EnvelopeField::Time).unwrap_or(self.prefix)
     }
-}
-
-#[cold]
-pub fn as_text(raw: &[u8]) -> String {
-    let mut bytes = Vec::new();
-    match raw {
-        [b'"', content @ .., b'"'] => text::unescape(content, &mut bytes),
-        _ => json::dump(raw, &mut bytes),
-    }
-    text::clean(&bytes).into_owned()
 }

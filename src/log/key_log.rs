@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::envelope::{EnvelopeField as Field, Line, Unit, as_text};
+use super::envelope::{EnvelopeField as Field, Line, Unit};
 use super::state::Log;
 use crate::formats::{self, Reading, describe_error};
 use crate::framing::{Carry, Position};
-use crate::json::{Cache, Parsed, same, text};
+use crate::json::{self, Cache, Parsed, same, text};
 use crate::records::{Action, Carrier, Following, Noise, NoiseReader, Record, RecordFinder, Run, Sink};
 use crate::response::{Clock, Fold, PendingNoise, seconds_between};
 use crate::time::time_in;
@@ -59,8 +59,8 @@ impl KeyLog {
             let new = || Box::new(Clock { began: now, sent: now.filter(|_| number == 0), ..Clock::default() });
             let clock = self.clock.get_or_insert_with(new);
             clock.latest = now;
-            let exception = || line.get(Field::Exception).map(as_text).filter(|name| !name.is_empty());
-            match line.get(Field::Cause).map(as_text).as_deref() {
+            let exception = || line.text(Field::Exception).filter(|name| !name.is_empty());
+            match line.text(Field::Cause).as_deref() {
                 Some("cancelled") => clock.problem = Some(("cancelled", String::new())),
                 Some("failed") => clock.problem = Some(("interrupted", exception().unwrap_or("no answer came".into()))),
                 _ => {}
@@ -91,7 +91,9 @@ impl KeyLog {
             (Some(record), _) => self.take_record(&record),
             (_, Some(body)) if line.has_body() || body == b"\"\"" => {
                 shared.text.clear();
-                (!text::append_bytes(body, &mut shared.text)).then(|| shared.text.extend_from_slice(body));
+                if !text::append_bytes(body, &mut shared.text) {
+                    shared.text.extend_from_slice(body);
+                }
                 shared.text.extend((unit != Unit::Piece && !shared.text.ends_with(b"\n")).then_some(b'\n'));
                 self.read(Some(unit == Unit::Line), shared, noise);
             }
@@ -140,7 +142,10 @@ impl KeyLog {
     /// What comes next stands in a line with this time.
     #[inline(always)]
     pub fn written_at(&mut self, time: &[u8]) -> &mut Self {
-        (!(time.is_empty() && self.log.time.is_empty())).then(|| time.clone_into(&mut self.log.time));
+        self.log.time.clear();
+        if !time.is_empty() {
+            self.log.time.extend_from_slice(time);
+        }
         self
     }
 
@@ -154,9 +159,8 @@ impl KeyLog {
         }
     }
 
-    /// Its text must have been read to the end.
     pub fn close(&mut self, is_owed: bool) {
-        self.log.close(is_owed || self.loss.is_some() || self.clock.is_some());
+        self.log.close(is_owed || self.next_number > 0);
     }
 
     /// The next response that has ended, with all that its lines say of it.
@@ -173,7 +177,11 @@ impl KeyLog {
         let members: Vec<_> =
             names.filter_map(|(index, name)| Some([&name[..], field(index + 1)?].join(&b':'))).collect();
         let kept = || (!members.is_empty()).then(|| [b"{", &*members.join(&b','), b"}"].concat());
-        fold.meta = field(0).cloned().or_else(kept).map(|meta| as_text(&meta));
+        let mut dumped = Vec::new();
+        fold.meta = field(0).cloned().or_else(kept).map(|meta| {
+            json::dump(&meta, &mut dumped);
+            text::clean(&dumped).into_owned()
+        });
         (fold.key, fold.first_token_seconds) = (self.key.clone(), fold.format.and(self.first_token_seconds));
         fold.clock = self.clock.clone();
         // Numbered lines are all one reply's.

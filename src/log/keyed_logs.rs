@@ -19,6 +19,9 @@ const MAX_SEARCHES: u32 = 256;
 /// Reading several responses in a row, out of bytes that are there already, keeps the engine in the CPU's caches.
 const READ_AHEAD: usize = 16;
 
+/// A line's prefix, and where it stands.
+type Start<'a> = (&'a [u8], Position);
+
 pub struct LogReader {
     pub finder: RecordFinder,
     pub log: KeyedLogs,
@@ -28,8 +31,7 @@ impl LogReader {
     /// `limit` is the most input that one response may have.
     pub fn new(finder: RecordFinder, limit: u64, envelopes: Arc<[Envelope]>) -> Self {
         let is_given = envelopes.first().is_some_and(|envelope| envelope.marks.is_empty());
-        let (unkeyed, current, pieces) =
-            (KeyLog::new(None, limit), is_given.then_some(0), Some(Pieces::new(finder.limit)));
+        let (unkeyed, current, pieces) = (KeyLog::new(None, limit), is_given.then_some(0), Pieces::new(finder.limit));
         let mut log = KeyedLogs { unkeyed, envelopes, is_given, current, pieces, pauses: true, ..KeyedLogs::default() };
         (log.shared.max_record_bytes, log.has_unwrapped) = (finder.limit, is_given);
         Self { finder, log }
@@ -45,9 +47,7 @@ impl LogReader {
             while let Some((_, keyed)) = log.parked.pop_front().or_else(|| log.recent.pop_front()) {
                 log.close(keyed, false, noise);
             }
-            log.pieces
-                .iter_mut()
-                .for_each(|it| it.flush(|line| take_output(line, &mut log.unkeyed, &mut log.shared, noise)));
+            log.pieces.flush(|line| take_output(line, &mut log.unkeyed, &mut log.shared, noise));
             log.unkeyed.written_at(b"").read(None, &mut log.shared, noise);
             log.give_out(None);
         }
@@ -96,7 +96,7 @@ pub struct KeyedLogs {
     shared: Shared,
     lines: Option<Box<Cache<Wrapped>>>,
     entries: Option<Box<Entries>>,
-    pieces: Option<Pieces>,
+    pieces: Pieces,
 }
 
 /// Takes in a line of a program's output, which a container runtime had wrapped.
@@ -148,9 +148,7 @@ impl KeyedLogs {
     #[inline(always)]
     fn take_entry(&mut self, bytes: &[u8], is_whole: bool, at: Position, noise: &mut dyn NoiseReader) -> Option<usize> {
         let (length, piece) = self.entries.get_or_insert_default().read(bytes, is_whole)?;
-        self.pieces
-            .as_mut()?
-            .add(piece?, at.into(), |line| take_output(line, &mut self.unkeyed, &mut self.shared, noise));
+        self.pieces.add(piece?, at.into(), |line| take_output(line, &mut self.unkeyed, &mut self.shared, noise));
         (self.current, self.has_unwrapped, self.has_found) = (Some(self.envelopes.len()), true, true);
         self.give_out(None);
         Some(length)
@@ -158,18 +156,15 @@ impl KeyedLogs {
 
     /// The same for a line in an envelope.
     #[inline(never)]
-    fn take_wrapped(
-        &mut self,
-        bytes: &[u8],
-        is_whole: bool,
-        (prefix, at): (&[u8], Position),
-        noise: &mut dyn NoiseReader,
-    ) -> Option<usize> {
+    fn take_wrapped(&mut self, bytes: &[u8], whole: bool, start: Start, noise: &mut dyn NoiseReader) -> Option<usize> {
         let new = || Box::new(Cache::with_plan(Wrapped { envelopes: self.envelopes.clone(), ..Wrapped::default() }));
         let mut lines = self.lines.take().unwrap_or_else(new);
-        let length = lines.read(bytes, is_whole).and_then(|(ref json, plan)| {
+        let length = lines.read(bytes, whole).and_then(|(ref json, plan)| {
             (self.current, self.has_unwrapped) = (Some(plan.number?), true);
-            self.line(&Line { envelope: &plan.envelopes[plan.number?], json, plan, prefix, at }, noise);
+            self.line(
+                &Line { envelope: &plan.envelopes[plan.number?], json, plan, prefix: start.0, at: start.1 },
+                noise,
+            );
             Some(json.len)
         });
         self.lines = Some(lines);
@@ -199,7 +194,7 @@ impl KeyedLogs {
             Some(log) => self.close(log, true, noise),
             None => self.give_out(None),
         }
-        if self.recent.len() > RECENT_KEYS {
+        while self.recent.len() > RECENT_KEYS {
             self.make_room(noise);
         }
     }
@@ -209,33 +204,40 @@ impl KeyedLogs {
         if self.recent.back().is_some_and(|(latest, _)| same(latest, key)) || self.recent.to_back(key).is_some() {
             return;
         }
-        let mut log = self.unpark(key).unwrap_or_else(|| self.new_log(Some(key)));
+        let parked = self.parked.remove(key).inspect(|log| self.parked_bytes -= log.size + BYTES_OF_A_KEY);
+        let mut log = parked.unwrap_or_else(|| self.new_log(Some(key)));
         log.doubt = self.given_up.remove(key).then_some(("missing_start", at)).or(log.doubt);
         self.recent.insert(key.to_vec(), log);
     }
 
     #[cold]
     fn make_room(&mut self, noise: &mut dyn NoiseReader) {
-        while let Some((oldest, silent)) = (self.recent.len() > RECENT_KEYS).then(|| self.recent.pop_front()).flatten()
-        {
-            if silent.is_at_rest() {
-                self.close(silent, false, noise);
-            } else {
-                self.parked_bytes += silent.size + BYTES_OF_A_KEY;
-                self.parked.insert(oldest, silent);
-            }
+        let Some((oldest, silent)) = self.recent.pop_front() else { return };
+        if silent.is_at_rest() {
+            return self.close(silent, false, noise);
         }
-        while let Some(oldest) =
-            self.parked.keys().next().filter(|_| self.parked_bytes > self.unkeyed.log.limit).cloned()
+        self.parked_bytes += silent.size + BYTES_OF_A_KEY;
+        self.parked.insert(oldest, silent);
+        while self.parked_bytes > self.unkeyed.log.limit
+            && let Some((oldest, log)) = self.parked.pop_front()
         {
-            self.unpark(&oldest).into_iter().for_each(|log| self.close(log, false, noise));
+            self.parked_bytes -= log.size + BYTES_OF_A_KEY;
+            self.close(log, false, noise);
             self.given_up.insert(oldest);
-            (self.given_up.len() > RECENT_KEYS).then(|| self.given_up.pop_front());
+        }
+        while self.given_up.len() > RECENT_KEYS {
+            self.given_up.pop_front();
         }
     }
 
-    fn unpark(&mut self, key: &[u8]) -> Option<Box<KeyLog>> {
-        self.parked.remove(key).inspect(|log| self.parked_bytes -= log.size + BYTES_OF_A_KEY)
+    #[inline(always)]
+    fn take_bare(&mut self, record: &Record, prefix: &[u8]) {
+        if !self.is_given {
+            self.has_found |= record.reading.format.is_some();
+            self.current.take_if(|_| record.reading.format.is_some());
+            self.unkeyed.written_at(prefix).take_record(record);
+            self.give_out(None);
+        }
     }
 
     /// Tells whether the record was a line in an envelope.
@@ -252,26 +254,17 @@ impl KeyedLogs {
 }
 
 impl Sink for KeyedLogs {
+    /// An event that waited for its name, which is never a line in an envelope.
     fn record(&mut self, record: &Record) {
-        if !self.is_given {
-            record.reading.format.inspect(|_| (self.has_found, self.current) = (true, None));
-            self.unkeyed.written_at(b"").take_record(record);
-            self.give_out(None);
-        }
+        self.take_bare(record, b"");
     }
 
     #[inline(always)]
     fn record_in_line(&mut self, record: &Record, prefix: &[u8], noise: &mut dyn NoiseReader) {
-        if record.reading.format.is_some() && !self.is_given {
-            (self.has_found, self.current) = (true, None);
-        } else if record.carrier != Carrier::Event && self.unwrap(record, prefix, noise)
-            || self.is_given
-            || record.is_part_of_message(prefix)
-        {
-            return;
+        let may_be_wrapped = record.carrier != Carrier::Event && (self.is_given || record.reading.format.is_none());
+        if !(may_be_wrapped && (self.unwrap(record, prefix, noise) || record.is_part_of_message(prefix))) {
+            self.take_bare(record, prefix);
         }
-        self.unkeyed.written_at(prefix).take_record(record);
-        self.give_out(None);
     }
 
     #[inline(never)]
@@ -292,13 +285,17 @@ impl Sink for KeyedLogs {
     }
 
     fn done_marker(&mut self) {
-        (!self.is_given).then(|| self.unkeyed.log.done_marker());
-        self.give_out(None);
+        if !self.is_given {
+            self.unkeyed.log.done_marker();
+            self.give_out(None);
+        }
     }
 
     fn array_end(&mut self) {
-        self.current.is_none().then(|| self.unkeyed.log.array_end());
-        self.give_out(None);
+        if self.current.is_none() {
+            self.unkeyed.log.array_end();
+            self.give_out(None);
+        }
     }
 
     fn noise(&mut self, noise: Noise, at: Position) {
@@ -307,7 +304,7 @@ impl Sink for KeyedLogs {
         let unit = envelope.filter(|it| held.is_damage() && it.has(Field::Key)).map(|it| it.unit);
         let key = noise.key.as_ref().map(String::as_bytes);
         if held.is_loss() {
-            self.pieces.iter_mut().for_each(Pieces::mark_as_incomplete);
+            self.pieces.mark_as_incomplete();
             self.unowned_damage = key.map_or(Some(held), |_| self.unowned_damage.take());
         }
         let mut alone = unit.filter(|&unit| unit == Unit::Response || key.is_none()).map(|_| self.new_log(key));

@@ -130,7 +130,7 @@ impl Log {
             None if reading.is_ping => {}
             None => {
                 let (label, limit, held) = (self.label(), self.limit, self.hold());
-                held.first.is_none().then(|| held.label = Some(label));
+                held.label = held.first.and(held.label.take()).or(Some(label));
                 held.apply(record, limit, None)
             }
         }
@@ -151,12 +151,12 @@ impl Log {
         let Some(mut open) = self.open.remove(&own) else { return false };
         if !(key.name.is_empty() || open.fold.id.is_empty()) {
             open.fold.note_other_id(&key.name, record.at);
-            has_rival.then(|| open.fold.flag("mixed_responses", record.at));
+            if has_rival {
+                open.fold.flag("mixed_responses", record.at);
+            }
         }
         self.looked_for.iter_mut().for_each(|looked_for| looked_for.note_opening(key, record));
-        let keeps_key =
-            own.format.is_some() && (key.name.is_empty() || key.name == own.name && record.reading.only_family_known);
-        self.open.insert(if keeps_key { own } else { key.clone() }, open);
+        self.open.insert(if key.name.is_empty() { own } else { key.clone() }, open);
         true
     }
 
@@ -164,7 +164,7 @@ impl Log {
     fn replace(&mut self, key: ResponseKey, format: Format, record: &Record) {
         let Some((old_key, mut old)) = self.open.pop_back() else { return };
         let (fold, mut earlier, is_doubted) = (&old.fold, VecDeque::new(), old.fold.may_go_on_in(record));
-        let is_whole_body = record.reading.ending != Ending::Never && record.opens();
+        let is_whole_body = record.reading.ending != Ending::Never;
         let is_over = fold.has_ended || fold.has_failed() || format.has_trailing_counts && fold.is_finished();
         if format.told_apart_by == ToldApartBy::OpeningEvent && !(is_over || is_whole_body) {
             earlier = old.maybe_concurrent;
@@ -190,7 +190,7 @@ impl Log {
         let has_window = format_is(|format| format.has_request_window) && !reading.opens;
         self.release_if(|held| stands_alone(held) && !claims(held, record, has_window));
         let mut fold = self.unassigned.take().unwrap_or_else(Fold::recycled);
-        fold.first.is_none().then(|| fold.label = Some(self.label()));
+        fold.label = fold.first.and(fold.label.take()).or_else(|| Some(self.label()));
         (self.is_done_owed, fold.opening.follows_loss) = (false, self.is_after_loss || self.lost(&key).is_some());
         // A cut lies only before a response whose verdict cannot depend on what came before it.
         let is_plain = matches!(record.carrier, Carrier::Bare | Carrier::Event) && !record.is_afterthought();
@@ -203,13 +203,15 @@ impl Log {
             && previous.offset() >= self.overtaking_offset
             && format_is(|format| format.ends_by == EndsBy::DoneMarker)
         {
-            (previous.is_superseded, self.fresh_start) = (true, None);
-            fold.http_status = fold.http_status.or(previous.fold.http_status);
+            (previous.is_superseded, fold.http_status, self.fresh_start) = (true, previous.fold.http_status, None);
         }
-        let mut buffer = has_window.then(|| self.spare_buffer.take().unwrap_or_default());
-        buffer.iter_mut().for_each(|buffer| buffer.clear());
+        let buffer = has_window.then(|| self.spare_buffer.take().unwrap_or_default().emptied());
         self.looked_for.iter_mut().for_each(|looked_for| looked_for.note_opening(&key, record));
-        (!self.open.is_empty()).then(|| self.open.remove_entry(&key).map(|displaced| self.retire(displaced)));
+        if !self.open.is_empty()
+            && let Some(displaced) = self.open.remove_entry(&key)
+        {
+            self.retire(displaced);
+        }
         self.retire_oldest((self.open.len() + 1).saturating_sub(MAX_OPEN));
         fold.opening.is_doubted = is_doubted;
         self.open.insert(key, Open { fold, buffer, ends_seen: 0, maybe_concurrent, is_superseded: false });

@@ -130,17 +130,25 @@ impl Log {
         }
         let chunks = buffer.as_mut().filter(|_| fold.size <= self.limit);
         let (lost, mut fold) = if let Some(chunks) = chunks { chunks.split(fold) } else { (Vec::new(), fold) };
-        if let Some((served, at)) = fold.window().zip(fold.latest).filter(|_| buffer.is_some() && fold.has_ended) {
-            self.looked_for.iter_mut().for_each(|looked_for| looked_for.note_window(served.start));
+        let mut lost_times =
+            (key.has_id() && fold.format_is(|it| it.opens_with_role) && !fold.is_finished()).then_some(0..0);
+        if let Some((served, at)) = fold.window().zip(fold.latest) {
+            if let Some(LookedFor { earliest_window, .. }) = &mut self.looked_for {
+                *earliest_window = Some(served.start.min(earliest_window.unwrap_or(i64::MAX)));
+            }
             // The chunks that were taken for a cut-off response's may have been this one's.
             let overlaps = |times: &Range<i64>| times.start.max(served.start) < times.end.min(served.end);
             let is_mixed = self.lost(&key).is_some_and(overlaps) && !fold.is_unstreamed() || fold.has_too_many_chunks();
-            is_mixed.then(|| fold.flag("mixed_responses", at));
+            if is_mixed {
+                fold.flag("mixed_responses", at);
+            }
             let pieces = lost.iter().chain(is_mixed.then_some(&fold));
             let stamps = pieces.flat_map(|piece| [piece.started, piece.last_time()]).flatten();
-            stamps.clone().min().zip(stamps.max()).into_iter().for_each(|(start, end)| self.lose(&key, start..end + 1));
-        } else if key.has_id() && fold.format_is(|format| format.opens_with_role) && !fold.is_finished() {
-            self.lose(&key, 0..0);
+            lost_times = stamps.clone().min().zip(stamps.max()).map(|(start, end)| start..end + 1);
+        }
+        self.lost.extend(lost_times.map(|times| (key.clone(), (times, self.ends))));
+        if self.lost.len() > MAX_OPEN {
+            self.lost.pop_front();
         }
         let first = fold.first;
         self.emit(lost.into_iter().chain([fold]));
@@ -150,13 +158,6 @@ impl Log {
 
     pub fn lost(&self, key: &ResponseKey) -> Option<&Range<i64>> {
         if self.lost.is_empty() { None } else { self.lost.get(key).map(|(times, _)| times) }
-    }
-
-    fn lose(&mut self, key: &ResponseKey, times: Range<i64>) {
-        self.lost.insert(key.clone(), (times, self.ends));
-        if self.lost.len() > MAX_OPEN {
-            self.lost.pop_front();
-        }
     }
 
     /// Counts its end, and gives up the responses that were silent for too long.

@@ -8,7 +8,7 @@ use crate::response::{Fold, PendingNoise};
 
 /// Whether it lacks only the proof of its end, which the start of another response gives.
 pub fn is_over(fold: &Fold) -> bool {
-    !fold.has_ended && (fold.has_failed() || fold.has_last_candidate())
+    fold.has_failed() || fold.has_last_candidate()
 }
 
 /// Whether its `[DONE]` is due.
@@ -37,11 +37,9 @@ impl Log {
         if let Some((key, open)) = latest.filter(|(key, open)| is_waiting(&open.fold) || key.name.is_empty()) {
             // Usage comes just before `[DONE]`, so a concurrent response that has it is further on.
             let has_count = |open: &Open| open.fold.figures.completion_tokens().is_some();
-            let rivals = senders().skip(1).take(if has_count(open) { 0 } else { MAX_CANDIDATES });
-            let mut rivals = rivals.take_while(|(_, other)| other.offset() > open.began());
-            return Some(
-                rivals.find(|(_, other)| other.fold.is_finished() && has_count(other)).map_or(key, |it| it.0).clone(),
-            );
+            let rivals = senders().skip(1).take(MAX_CANDIDATES).take_while(|(_, other)| other.offset() > open.began());
+            let mut finished = [(key, open)].into_iter().chain(rivals.filter(|(_, other)| other.fold.is_finished()));
+            return Some(finished.find(|(_, it)| has_count(it)).map_or(key, |(key, _)| key).clone());
         }
         if std::mem::take(&mut self.is_done_owed) {
             return None;
@@ -51,12 +49,12 @@ impl Log {
     }
 
     pub fn owner_of_noise(&mut self, noise: &Noise, at: Position) -> Option<ResponseKey> {
-        if matches!(noise.action, Action::Head | Action::SameHead | Action::ContentType | Action::Error) {
-            return self.owner_of_error().filter(|_| noise.action == Action::Error);
+        if noise.action == Action::Error {
+            return self.owner_of_error();
         }
         let (held, has_id) = (PendingNoise { noise: noise.clone(), at, is_unowned: true }, !noise.id.is_empty());
         self.is_after_loss |= held.is_loss();
-        let formats = formats::ALL.into_iter().filter(|format| format.ends_by == EndsBy::DoneMarker && has_id);
+        let formats = formats::ALL.into_iter().filter(|_| has_id);
         let mut keys = formats.map(|format| ResponseKey { format: Some(format), name: noise.id.clone().into_bytes() });
         if let Some(named) = keys.find(|key| self.open.get(key).is_some_and(|open| self.is_active(open))) {
             return Some(named);
@@ -74,9 +72,8 @@ impl Log {
 #[inline(always)]
 pub fn suspect(Open { fold, .. }: &mut Open, unowned: &Option<PendingNoise>) {
     let is_since = |held: &&PendingNoise| fold.latest.is_some_and(|at| held.at.offset > at.offset);
-    if let Some(held) =
-        unowned.as_ref().filter(|held| is_since(held) && fold.pending.iter().all(|own| own.at != held.at))
-    {
+    let unseen = unowned.as_ref().filter(|held| is_since(held) && fold.pending.iter().all(|own| own.at != held.at));
+    if let Some(held) = unseen {
         held.clone().join(&mut fold.pending);
     }
 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::figures::number_at;
 use super::fold::Fold;
-use crate::formats::{Dialect, Ending, EndsBy, Figure, Op, ToldApartBy};
+use crate::formats::{Dialect, Ending, EndsBy, Figure, Format, Op, ToldApartBy};
 use crate::json::{NodeId, same};
 use crate::records::{Carrier, Record};
 use crate::time;
@@ -52,8 +52,7 @@ impl<'a> Record<'a> {
             Op::Finish(reason) => self.json.raw(reason) != b"\"\"",
             _ => matches!(op, Op::Call(_) | Op::Fail(..) | Op::FinishAs(_)),
         };
-        let reading = self.reading;
-        reading.has_choice && !(reading.is_whole || self.has_content() || reading.ops.iter().any(says_more))
+        self.reading.has_choice && !(self.has_content() || self.reading.ops.iter().any(says_more))
     }
 
     pub fn is_blank_opening(&self) -> bool {
@@ -63,16 +62,13 @@ impl<'a> Record<'a> {
     /// Whether it has no choice, and so could be a vendor's afterthought to a response that has ended.
     pub fn is_afterthought(&self) -> bool {
         let is_aside = self.carrier == Carrier::Event || self.reading.is_ping;
-        self.reading
-            .format
-            .map_or(is_aside, |format| format.told_apart_by == ToldApartBy::Id && !self.reading.has_choice)
+        let has_no_choice = |format: Format| format.told_apart_by == ToldApartBy::Id && !self.reading.has_choice;
+        self.reading.format.map_or(is_aside, has_no_choice)
     }
 
     fn figure(&self, wanted: Figure) -> Option<f64> {
-        self.reading.ops.iter().rev().find_map(|op| match *op {
-            Op::Figure(figure, id, _) if figure == wanted => Some(number_at(self.json, id).unwrap_or(0.0)),
-            _ => None,
-        })
+        let sent = |op: &Op| if let Op::Figure(figure, id, _) = *op { (figure == wanted).then_some(id) } else { None };
+        self.reading.ops.iter().rev().filter_map(sent).find_map(|id| number_at(self.json, id))
     }
 }
 
@@ -88,9 +84,8 @@ impl Fold {
             ToldApartBy::Model => name.is_empty() || new_name.is_empty(),
             _ => self.takes_other_id(&new_name, record),
         };
-        (own == other || is_sibling())
-            && !self.is_left_by(record, was_overtaken)
-            && (same(&new_name, name) || takes_name())
+        let is_alike = (own == other || is_sibling()) && (same(&new_name, name) || takes_name());
+        is_alike && !self.is_left_by(record, was_overtaken)
     }
 
     /// Whether the record begins another response, whatever its name.
@@ -116,11 +111,9 @@ impl Fold {
         }
         let is_own = |index| self.choices.binary_search_by_key(&index, |choice| choice.index).is_ok();
         let has_own_choice = || reading.ops.iter().any(|op| matches!(*op, Op::Choice(index) if is_own(index)));
-        let runs_on = || {
-            let has_more =
-                self.figures.get(Figure::Answer).is_some_and(|own| record.figure(Figure::Answer) > Some(own));
-            has_more && record.figure(Figure::Prompt) == self.figures.get(Figure::Prompt)
-        };
+        let has_more = |own| record.figure(Figure::Answer) > Some(own);
+        let has_same_prompt = || record.figure(Figure::Prompt) == self.figures.get(Figure::Prompt);
+        let runs_on = || self.figures.get(Figure::Answer).is_some_and(has_more) && has_same_prompt();
         let starts_again = if !self.id.is_empty() {
             reading.has_role && (was_overtaken && self.is_finished() || self.reuses_id(record, was_overtaken))
         } else if !self.had_role && record.is_blank_opening() {

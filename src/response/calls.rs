@@ -110,6 +110,7 @@ impl Calls {
     }
 
     /// Runs an operation on the calls that have come. Fails on partial arguments that have no place.
+    #[inline(always)]
     pub fn run(&mut self, op: &Op, json: &Json) -> bool {
         let key = if let Op::CloseCall(key) | Op::DropBlock(key) = *op { key } else { None };
         let (count, number) = (self.list.len(), self.with_key(key));
@@ -131,10 +132,8 @@ impl Calls {
                 self.select(number, key);
             }
             // A call whose arguments show that it is unfinished stays, as invalid.
-            Op::AbandonCall if call.kind == CallKind::Custom || call.has_closed() => {
-                self.withdraw(number..=number, |_| true)
-            }
-            Op::DropBlock(_) => self.withdraw(number..=number, |call| !call.is_closed),
+            Op::AbandonCall if call.kind == CallKind::Custom || call.has_closed() => self.withdraw([number], |_| true),
+            Op::DropBlock(_) => self.withdraw([number], |call| !call.is_closed),
             Op::CallAnswered(id) if let Some(&it) = self.by_id.get(&as_text(json, id)) => {
                 self.set_kind(it, CallKind::Server)
             }
@@ -150,9 +149,8 @@ impl Calls {
     }
 
     fn withdraw(&mut self, numbers: impl IntoIterator<Item = usize>, test: impl Fn(&Call) -> bool) {
-        for number in numbers {
-            test(&self.list[number]).then(|| self.set_kind(number, CallKind::Withdrawn));
-        }
+        let chosen: Vec<_> = numbers.into_iter().filter(|&number| test(&self.list[number])).collect();
+        chosen.into_iter().for_each(|number| self.set_kind(number, CallKind::Withdrawn));
     }
 
     pub fn offered(&self) -> impl Iterator<Item = &Call> {
@@ -201,7 +199,8 @@ impl Calls {
                 continue;
             }
             if !is_end && is_new && self.may_be_copy(number) {
-                (is_over && self.is_copy(number)).then(|| self.set_kind(number, CallKind::Withdrawn));
+                let is_copy = is_over && self.is_copy(number);
+                self.withdraw([number], |_| is_copy);
                 continue;
             }
             let call = &mut self.list[number];

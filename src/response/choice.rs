@@ -122,7 +122,9 @@ impl Choice {
                     let Text { bytes, settled, .. } = &mut self.texts[channel as usize];
                     let new = &bytes[std::mem::replace(settled, bytes.len())..];
                     let write = |out: &mut _| dump_string(text::clean(new).as_bytes(), out);
-                    (!new.is_empty()).then(|| write_kept(&mut self.kept, name.as_bytes(), self.calls.current, write));
+                    if !new.is_empty() {
+                        write_kept(&mut self.kept, name.as_bytes(), self.calls.current, write);
+                    }
                 }
                 self.keep(tag.as_bytes(), json.raw(id));
             }
@@ -155,6 +157,8 @@ impl Choice {
                 deltas.extend((!text.is_empty()).then_some(Delta { kind: DeltaKind::Of(channel), text, choice }));
             }
         }
-        (!self.calls.list.is_empty()).then(|| self.calls.send(choice, is_end, deltas));
+        if !self.calls.list.is_empty() {
+            self.calls.send(choice, is_end, deltas);
+        }
     }
 }

@@ -1,6 +1,6 @@
-//! Rules 1 to 3: whether a response's own figures show that a part of it is missing.
+//! Rules 1 to 4: whether a response shows that a part of it is missing.
 
-use hashbrown::HashSet;
+use std::collections::BTreeSet;
 
 use super::figures::number_at;
 use super::ollama::TOKENS_AROUND_A_CALL;
@@ -13,7 +13,7 @@ const SPARE_TOKENS: f64 = 32.0;
 /// What shows, record by record, that some are missing. `order.py` of the reference explains each.
 #[derive(Clone, Default)]
 pub struct Order {
-    pub(super) open_blocks: HashSet<i64>,
+    open_blocks: BTreeSet<i64>,
     pub has_stray_piece: bool,
     was_reopened: bool,
     has_gap: bool,
@@ -51,7 +51,51 @@ impl Order {
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Start {
+    Shown,
+    Unsure,
+    Lost,
+}
+
+/// What a response's first records show. `opening.py` of the reference explains each.
+#[derive(Clone, Default)]
+pub struct Opening {
+    pub is_shown: bool,
+    pub has_role: bool,
+    pub is_blank: bool,
+    /// The size of the first piece of text, and whether that goes beyond ASCII.
+    pub first_bytes: usize,
+    pub is_wide: bool,
+    pub is_call_first: bool,
+    pub follows_loss: bool,
+    pub is_doubted: bool,
+}
+
 impl Fold {
+    pub(super) fn start(&self, format: Format) -> Start {
+        let Opening { has_role, is_blank, is_wide, follows_loss, is_doubted, .. } = self.opening;
+        // llama.cpp loses the role with a first token that ends inside a character.
+        let fits = |tokens| tokens > 0.0 && tokens <= self.most_tokens_in(self.chunk_count) + 2.0;
+        let was_held_back = || is_wide && self.figures.completion_tokens().is_some_and(fits);
+        let needs_role = || format.opens_with_role && !(is_blank || self.dialect.has(Dialect::OMITS_ROLE));
+        match () {
+            _ if is_doubted && !self.vouches_for_start() => Start::Lost,
+            _ if is_doubted || self.shows_opening() => Start::Shown,
+            _ if self.began_late() => Start::Lost,
+            _ if has_role || !needs_role() || was_held_back() => Start::Shown,
+            _ if follows_loss => Start::Lost,
+            _ => Start::Unsure,
+        }
+    }
+
+    /// Whether nothing can have come before its first record. A role on every chunk, as OpenRouter's, does not say so.
+    fn shows_opening(&self) -> bool {
+        let Opening { is_shown, has_role, is_blank, is_call_first, .. } = self.opening;
+        let begins_with_call = is_call_first && (self.has_request_window() || has_role);
+        is_shown || self.http_status.is_some() || has_role && (is_blank || !self.had_role) || begins_with_call
+    }
+
     /// The kind of problem, if a response that has ended has a loss.
     pub(super) fn loss(&self, format: Format) -> Option<&'static str> {
         let (order, choices) = (&self.order, || self.choices.iter());

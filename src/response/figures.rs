@@ -12,10 +12,6 @@ pub struct Figures {
     known: u32,
 }
 
-fn sum(parts: &[Option<f64>]) -> Option<f64> {
-    parts.iter().flatten().copied().reduce(|sum, part| sum + part)
-}
-
 /// A number, or a string of digits with perhaps a point among them.
 #[inline(always)]
 pub fn number_at(json: &Json, id: NodeId) -> Option<f64> {
@@ -65,12 +61,12 @@ impl Figures {
 
     /// With the reasoning, wherever that was counted.
     pub fn completion_tokens(&self) -> Option<f64> {
+        let reasoning = self.or_zero(Figure::Reasoning);
         let Some(count) = self.get(Figure::Completion).or(self.get(Figure::TimedCompletion)) else {
-            return sum(&[self.get(Figure::Answer), self.get(Figure::Reasoning)]);
+            return self.get(Figure::Answer).map(|answer| answer + reasoning).or(self.get(Figure::Reasoning));
         };
-        let with_reasoning = count + self.or_zero(Figure::Reasoning);
-        let is_apart = self.get(Figure::Total) == Some(self.or_zero(Figure::Prompt) + with_reasoning);
-        Some(if is_apart { with_reasoning } else { count })
+        let is_apart = self.get(Figure::Total) == Some(self.or_zero(Figure::Prompt) + count + reasoning);
+        Some(if is_apart { count + reasoning } else { count })
     }
 
     /// The fewest tokens that the answer itself can have had, however the server counts reasoning.
@@ -81,10 +77,8 @@ impl Figures {
     }
 
     pub fn tokens_per_second(&self) -> Option<f64> {
-        Some(
-            self.get(Figure::TimedCompletion).or(self.get(Figure::Completion))?
-                / self.get(Figure::GenerationSeconds)?,
-        )
+        let tokens = self.get(Figure::TimedCompletion).or(self.get(Figure::Completion))?;
+        Some(tokens / self.get(Figure::GenerationSeconds)?)
     }
 
     /// The prompt's time covers only the tokens that were not cached.

@@ -2,11 +2,9 @@
 
 use std::collections::VecDeque;
 
-use super::answer::Effect;
-use super::continuity::Order;
+use super::continuity::{Opening, Order};
 use super::figures::Figures;
 use super::problems::{PendingNoise, Problems, Status};
-use super::start::Opening;
 use super::{Call, Choice, Delta};
 use crate::formats::{Dialect, Ending, EndsBy, Figure, Format, describe_error};
 use crate::framing::Position;
@@ -177,10 +175,9 @@ impl Fold {
     /// Whether it has ended, or failed for good: only a few formats send more after an error.
     #[inline(always)]
     pub fn is_over_after(&self, record: &Record) -> bool {
-        let may_go_on =
-            || record.carrier == Carrier::Event && self.format.is_none_or(|format| format.goes_on_after_error);
-        self.has_ended
-            || self.has_failed() && !(may_go_on() || record.reading.format.is_some_and(|it| it.fails_by_block))
+        let is_event = record.carrier == Carrier::Event;
+        let may_go_on = || is_event && self.format.is_none_or(|format| format.goes_on_after_error);
+        self.has_ended || self.has_failed() && !may_go_on() && record.reading.format.is_none_or(|it| !it.fails_by_block)
     }
 
     /// Makes the response malformed, and says so once.
@@ -253,8 +250,7 @@ impl Fold {
     pub fn apply(&mut self, record: &Record, limit: u64, deltas: Deltas) {
         let (Record { json, reading, at, carrier, .. }, source) = (*record, record.span());
         self.report_pending();
-        if self.choices.is_empty() || self.only_family_known || reading.format.is_none_or(|it| self.format != Some(it))
-        {
+        if self.choices.is_empty() || self.only_family_known || reading.format.is_none() || self.format.is_none() {
             self.note_format(record);
         }
         self.note_names(record);
@@ -269,10 +265,10 @@ impl Fold {
             time.map_or(Time::Unknown, |at| Time::InLastRecord(at.start - source.start..at.end - source.start));
         self.set_last_record(record.source(), reading.is_worth_keeping && self.size <= limit);
 
-        let (had_count, mut effect) = (self.figures.get(Figure::Completion).is_some(), Effect::default());
-        if self.size <= limit {
-            effect = self.run_all(record, deltas)
-        } else {
+        let had_count = self.figures.get(Figure::Completion).is_some();
+        let [has_count, has_added, has_answered] =
+            if self.size <= limit { self.run_all(record, deltas) } else { [false; 3] };
+        if self.size > limit {
             self.flag("response_too_large", at)
         }
         let is_alone = || carrier != Carrier::Event && self.record_count == 1;
@@ -288,14 +284,14 @@ impl Fold {
             self.last_time = record.time().map_or(Time::Unknown, Time::Known);
         }
         self.is_restated |= reading.shows_start && reading.ending != Ending::Never;
-        if effect.has_count || effect.has_added {
-            self.has_final_counts = effect.has_count && (!effect.has_added || !had_count && self.record_count > 1);
+        if has_count || has_added {
+            self.has_final_counts = has_count && (!has_added || !had_count && self.record_count > 1);
         }
-        if effect.has_added && self.chunk_count == 0 {
+        if has_added && self.chunk_count == 0 {
             self.note_first_content();
         }
-        self.chunk_count += u64::from(effect.has_added && !self.has_ended);
-        self.thinking_count += u64::from(effect.has_added && !self.has_ended && !effect.has_answered);
+        self.chunk_count += u64::from(has_added && !self.has_ended);
+        self.thinking_count += u64::from(has_added && !self.has_ended && !has_answered);
     }
 
     #[inline(never)]

@@ -13,7 +13,6 @@ mod one;
 mod problems;
 mod repeats;
 mod spare;
-mod start;
 mod text;
 mod verdict;
 
@@ -21,5 +20,5 @@ pub use call::Call;
 pub use choice::{Choice, Delta, DeltaKind};
 pub use fold::{Clock, Fold, Label, seconds_between};
 pub use ollama::ReplayBuffer;
-pub use one::{OneResponse, ResponseReader, Snapshot, Stop};
+pub use one::{OneResponse, ResponseReader, Snapshot};
 pub use problems::{PendingNoise, Problem, Problems, Status};

@@ -15,13 +15,6 @@ pub enum Snapshot {
     InProgress(Arc<Fold>),
 }
 
-/// When to stop reading before the input ends.
-#[derive(Clone, Copy, Default)]
-pub struct Stop {
-    pub at_end: bool,
-    pub at_fault: bool,
-}
-
 pub struct ResponseReader {
     pub finder: RecordFinder,
     pub one: OneResponse,
@@ -59,7 +52,8 @@ pub struct OneResponse {
     /// The fold, while snapshots share it. It is copied only if one of them outlives the next record.
     lent: Option<Arc<Fold>>,
     buffer: ReplayBuffer,
-    stop: Stop,
+    stops_at_end: bool,
+    stops_at_fault: bool,
     pub deltas: Option<VecDeque<Delta>>,
     name: Vec<u8>,
     has_bystanders: bool,
@@ -71,9 +65,9 @@ pub struct OneResponse {
 }
 
 impl OneResponse {
-    pub fn new(http_status: Option<i64>, content_type: String, wants_deltas: bool, stop: Stop) -> Self {
-        let fold = Fold { http_status, content_type, ..Fold::default() };
-        Self { fold, stop, deltas: wants_deltas.then(VecDeque::new), ..Self::default() }
+    pub fn new(http_status: Option<i64>, content_type: String, wants_deltas: bool, stops: [bool; 2]) -> Self {
+        let (fold, [stops_at_end, stops_at_fault]) = (Fold { http_status, content_type, ..Fold::default() }, stops);
+        Self { fold, stops_at_end, stops_at_fault, deltas: wants_deltas.then(VecDeque::new), ..Self::default() }
     }
 
     #[inline(always)]
@@ -88,7 +82,7 @@ impl OneResponse {
     }
 
     pub fn wants_input(&self) -> bool {
-        !(self.is_halted || self.is_closed || self.is_over && self.stop.at_end)
+        !(self.is_halted || self.is_closed || self.is_over && self.stops_at_end)
     }
 
     pub fn has_deltas(&self) -> bool {
@@ -123,16 +117,15 @@ impl OneResponse {
 
     #[inline(always)]
     fn halts_at_fault(&mut self) -> bool {
-        let (status, Stop { at_end, at_fault, .. }) = (self.fold.status(), self.stop);
-        self.is_halted |= at_fault && (status == Status::Malformed || status == Status::Error && at_end);
+        let is_fault = self.fold.status() == Status::Malformed || self.fold.has_failed() && self.stops_at_end;
+        self.is_halted |= self.stops_at_fault && is_fault;
         self.is_halted
     }
 
     /// Whether the response goes on with a record that has another name.
     #[cold]
-    fn takes_name(&mut self, name: &[u8], record: &Record) -> bool {
+    fn takes_name(&mut self, name: &[u8], record: &Record, goes_on: bool) -> bool {
         let fold = &mut self.fold;
-        let goes_on = fold.continues(&self.name, record, false);
         // A gateway may keep the line alive with blank chunks under an id of its own.
         let replaces = !goes_on && fold.is_still_blank() && fold.continues(name, record, false);
         if replaces {
@@ -154,12 +147,10 @@ impl Sink for OneResponse {
             return self.has_bystanders = true;
         }
         let is_last = || matches!(reading.ending, Ending::Marker | Ending::IfFinished) && !record.opens();
-        let is_late =
-            self.is_over && !(reading.fails || self.fold.has_failed() && is_last() || record.is_afterthought());
+        let may_trail = || reading.fails || self.fold.has_failed() && is_last() || record.is_afterthought();
         let is_renamed = !(same(&name, &self.name) || name.is_empty());
-        if is_late
-            || !if is_renamed { self.takes_name(&name, record) } else { self.fold.continues(&self.name, record, false) }
-        {
+        let (is_late, goes_on) = (self.is_over && !may_trail(), self.fold.continues(&self.name, record, false));
+        if is_late || !if is_renamed { self.takes_name(&name, record, goes_on) } else { goes_on } {
             return self.refuse("second_response", record.at);
         }
         if !self.fold.pending.is_empty() {
@@ -206,7 +197,7 @@ impl Sink for OneResponse {
         if noise.action == Action::Head && self.fold.first.or(self.fold.head).is_some() {
             return self.refuse("second_response", at);
         }
-        self.is_halted |= self.stop.at_fault && noise.action == Action::Corrupt && !self.fold.has_http_error();
+        self.is_halted |= self.stops_at_fault && noise.action == Action::Corrupt && !self.fold.has_http_error();
         self.fold.noise(noise, at);
         self.halts_at_fault();
     }

@@ -1,7 +1,7 @@
 //! When records that repeat the latest one can only add text, and so need not be applied one by one.
 
 use super::{Fold, ReplayBuffer};
-use crate::formats::{Channel, Ending, Op};
+use crate::formats::{CallPiece, Channel, Ending, Op, Reading};
 use crate::json::{Kind, NodeId};
 use crate::records::{Carrier, Following, Record, Run};
 use crate::time::Time;
@@ -10,33 +10,28 @@ use crate::time::Time;
 #[inline(always)]
 fn only_addition(record: &Record) -> Option<(NodeId, Option<Channel>, i64)> {
     let Record { json, reading, carrier, .. } = *record;
-    let is_plain =
-        !(reading.opens || reading.is_whole || reading.only_family_known || reading.fails || reading.is_worth_keeping)
-            && (reading.ending == Ending::Never
-                || reading.ending == Ending::IfAloneAndFinished && carrier == Carrier::Event)
-            && matches!(carrier, Carrier::Bare | Carrier::Event);
-    let (mut addition, mut index) = (None, 0);
-    for (place, op) in reading.ops.iter().enumerate() {
+    let Reading { opens, is_whole, only_family_known, fails, is_worth_keeping, ending, .. } = *reading;
+    let may_end = ending != Ending::Never && (ending, carrier) != (Ending::IfAloneAndFinished, Carrier::Event);
+    let is_plain = !(opens || is_whole || only_family_known || fails || is_worth_keeping || may_end);
+    let (mut addition, ops) = (None, &reading.ops[..]);
+    let (index, ops) = if let [Op::Choice(index), rest @ ..] = ops { (*index, rest) } else { (0, ops) };
+    for op in ops {
         let (node, channel) = match *op {
-            Op::Choice(selected) if place == 0 => {
-                index = selected;
-                continue;
-            }
             Op::ThinkingField(_) => continue,
             Op::Keep(_, node) if json.raw(node) == b"[]" => continue,
             Op::Add(_, node) if json.content(node).is_empty() => continue,
             Op::Add(channel, node) => (node, Some(channel)),
-            Op::Call(piece) if !piece.opens && piece.place.is_none() && piece.id.is_none() && piece.name.is_none() => {
-                (piece.arguments?, None)
+            Op::Call(CallPiece { opens: false, place: None, id: None, name: None, arguments, .. }) => {
+                (arguments?, None)
             }
             _ => return None,
         };
         if json.kind(node) != Kind::String || json.content(node).is_empty() || addition.is_some() {
             return None;
         }
-        addition = Some((node, channel));
+        addition = Some((node, channel, index));
     }
-    addition.filter(|_| is_plain).map(|(node, channel)| (node, channel, index))
+    addition.filter(|_| is_plain && matches!(carrier, Carrier::Bare | Carrier::Event))
 }
 
 impl Fold {

@@ -2,8 +2,7 @@
 
 use std::cell::RefCell;
 
-use super::choice::Choice;
-use super::fold::Fold;
+use super::{Choice, Fold};
 
 const MAX_SPARE_FOLDS: usize = 20;
 const MAX_SPARE_BYTES: u64 = 64 * 1024;
@@ -36,23 +35,13 @@ impl Fold {
         let [id, model, last_record, kept_records] =
             [&mut self.id, &mut self.model, &mut self.last_record, &mut self.kept_records].map(emptied);
         let (choices, problems) = (emptied(&mut self.choices), emptied(&mut self.problems.list));
-        let mut blocks = std::mem::take(&mut self.order.open_blocks);
-        blocks.clear();
         *self = Self { id, model, last_record, kept_records, choices, spare_buffers, ..Self::default() };
-        (self.problems.list, self.order.open_blocks) = (problems, blocks);
+        self.problems.list = problems;
         // The thread may be ending, and then the fold simply goes.
         let _ = SPARE.try_with(|spare| {
             let mut spare = spare.borrow_mut();
-            if spare.len() < MAX_SPARE_FOLDS {
-                spare.push(self);
-            }
+            spare.push(self);
+            spare.truncate(MAX_SPARE_FOLDS);
         });
-    }
-
-    /// A new choice, with any buffers that the fold has to spare.
-    pub(super) fn new_choice(&mut self, index: i64) -> Choice {
-        let (mut choice, [text, thinking, kept]) = (Choice::default(), std::mem::take(&mut self.spare_buffers));
-        (choice.index, choice.texts[0].bytes, choice.texts[1].bytes, choice.kept) = (index, text, thinking, kept);
-        choice
     }
 }

@@ -32,12 +32,10 @@ impl Text {
     /// What no delta has carried yet. Half a surrogate pair waits for the other, unless it is the end.
     #[inline]
     pub fn unsent(&mut self, is_end: bool) -> String {
-        let mut unsent = &self.bytes[self.sent..];
-        if let [start @ .., 0xED, 0xA0..0xB0, _] = unsent
-            && !is_end
-        {
-            unsent = start;
-        }
+        let unsent = match &self.bytes[self.sent..] {
+            [start @ .., 0xED, 0xA0..0xB0, _] if !is_end => start,
+            all => all,
+        };
         self.sent += unsent.len();
         text::clean(unsent).into_owned()
     }

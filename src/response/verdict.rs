@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 
+use super::continuity::Start;
 use super::fold::{Clock, seconds_between};
 use super::problems::Problem;
-use super::start::Start;
 use super::{Choice, Fold, Status};
 use crate::formats::{Channel, Dialect, EndsBy, Figure, Format, Meaning};
 use crate::framing::Position;
@@ -48,10 +48,6 @@ impl Fold {
         }
         [prompt, figures.cached_tokens(), completion, figures.get(Figure::Reasoning), figures.get(Figure::CacheWrites)]
             .map(|count| count.map(|count| count as i64))
-    }
-
-    pub fn cost(&self) -> Option<f64> {
-        self.figures.get(Figure::Cost)
     }
 
     /// By its place in Python's `Timings`.
@@ -166,19 +162,18 @@ impl Fold {
         let mut note = |kind: &'static str, detail: &str| self.problems.note(kind, detail, at);
         for choice in &self.choices {
             let only_thought =
-                choice.has(Channel::Thinking) && !choice.has(Channel::Text) && choice.calls.list.is_empty();
+                !choice.has(Channel::Text) && choice.has(Channel::Thinking) && choice.calls.list.is_empty();
             match choice.meaning {
                 Meaning::ModelLoad => return note("model_loaded", choice.cause()),
-                Meaning::Length => {
-                    note(if only_thought { "limit_spent_thinking" } else { "token_limit" }, choice.cause())
-                }
+                Meaning::Length if only_thought => note("limit_spent_thinking", choice.cause()),
+                Meaning::Length => note("token_limit", choice.cause()),
                 Meaning::Filter => note("content_filter", choice.cause()),
                 Meaning::Other if !choice.reason.is_empty() => note("other_finish", choice.cause()),
                 _ => {}
             }
             for call in choice.calls.offered() {
-                (!call.is_valid).then(|| note("invalid_arguments", &call.name));
-                call.name.is_empty().then(|| note("unnamed_call", ""));
+                let faults = [("invalid_arguments", !call.is_valid), ("unnamed_call", call.name.is_empty())];
+                faults.iter().filter(|(_, applies)| *applies).for_each(|(kind, _)| note(kind, &call.name));
             }
         }
         let is_bare_body = self.record_count == 1 && self.carrier == Carrier::Bare;

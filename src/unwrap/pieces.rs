@@ -47,6 +47,7 @@ impl OpenLine {
     }
 }
 
+#[derive(Default)]
 pub struct Pieces {
     /// The oldest first.
     open: Vec<OpenLine>,

@@ -14,7 +14,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::bindings::state::name;
-use crate::formats::Channel;
+use crate::formats::{Channel, Figure};
 use crate::response::{Call, Choice, Fold, Problem};
 
 const USAGE: [&str; 5] =
@@ -93,7 +93,7 @@ impl Table {
             "error_code" => strings(rows.map(|fold| fold.error_code.as_ref())),
             "key" => strings(rows.map(|fold| fold.key.as_ref())),
             "meta" => strings(rows.map(|fold| fold.meta.as_ref())),
-            "cost" => Arc::new(Float64Array::from_iter(rows.map(Fold::cost))),
+            "cost" => Arc::new(Float64Array::from_iter(rows.map(|fold| fold.figures.get(Figure::Cost)))),
             "id" => strings(rows.map(|fold| name(&fold.id))),
             "model" => strings(rows.map(|fold| name(&fold.model))),
             "http_status" => integers(rows.map(|fold| fold.http_status)),

@@ -32,9 +32,10 @@ pub struct ReplayBuffer {
 }
 
 impl ReplayBuffer {
-    pub fn clear(&mut self) {
+    pub fn emptied(mut self: Box<Self>) -> Box<Self> {
         self.bytes.clear();
         self.entries.clear();
+        self
     }
 
     /// Call it before the record is applied, while the noise before it is still pending.

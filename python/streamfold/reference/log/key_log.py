@@ -88,8 +88,9 @@ class KeyLog:
 
     def take_record(self, record: Record) -> None:
         self._loss, self.doubt = self._loss or (None if opens(record) or is_blank_opening(record) else self.doubt), None
-        if (clock := self._clock).latest and record.reading.has_content():
-            self._clock = clock._replace(first_token=clock.first_token or clock.latest, last_token=clock.latest)
+        if record.reading.has_content():
+            now = self._clock.latest
+            self._clock = self._clock._replace(first_token=self._clock.first_token or now, last_token=now)
         self.log.record(record)
 
     def suspect(self, held: PendingNoise, here: Position) -> None:
@@ -102,7 +103,7 @@ class KeyLog:
 
     def close(self, is_owed: bool) -> None:
         self.end_text()
-        self.log.close(is_owed or bool(self._loss or self._next_number))
+        self.log.close(is_owed or self._next_number > 0)
 
     def take(self) -> Iterator[Fold]:
         """The responses that have ended, with all that their lines say of them."""

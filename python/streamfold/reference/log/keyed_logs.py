@@ -126,29 +126,27 @@ class KeyedLogs:
         if is_alone or (key is not None and line.is_last and self._recent.pop(key)):
             log.close(True)
         self._give_out(log)
-        self._make_room()
+        while len(self._recent) > _RECENT_KEYS:
+            self._make_room()
 
     def _log_of(self, key: str, at: Position) -> KeyLog:
-        if not (log := self._recent.pop(key, None) or self._unpark(key)):
+        if log := self._parked.pop(key, None):
+            self._room += log.size + _BYTES_OF_A_KEY
+        elif not (log := self._recent.pop(key, None)):
             log = self._new_log(key)
             log.doubt = ("missing_start", at) if key in self._given_up else None
         return self._recent.setdefault(key, log)
 
     def _make_room(self) -> None:
-        while len(self._recent) > _RECENT_KEYS:
-            oldest, silent = self._recent.popitem(last=False)
-            if silent.is_at_rest:
-                self._close(silent, False)
-            else:
-                self._parked[oldest], self._room = silent, self._room - silent.size - _BYTES_OF_A_KEY
-        while self._room < 0 and (given_up := self._unpark(oldest := next(iter(self._parked)))):
-            self._given_up.append(oldest)
-            self._close(given_up, False)
-
-    def _unpark(self, key: str) -> KeyLog | None:
-        if log := self._parked.pop(key, None):
+        oldest, log = self._recent.popitem(last=False)
+        if log.is_at_rest:
+            return self._close(log, False)
+        self._parked[oldest], self._room = log, self._room - log.size - _BYTES_OF_A_KEY
+        while self._room < 0:
+            oldest, log = self._parked.popitem(last=False)
             self._room += log.size + _BYTES_OF_A_KEY
-        return log
+            self._given_up.append(oldest)
+            self._close(log, False)
 
     def record(self, record: Record) -> None:
         self.record_in_line(record, b"")

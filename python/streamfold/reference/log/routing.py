@@ -32,7 +32,7 @@ class Router(Log):
             return
         fold, entry.ends_seen = self._resume(entry), self.ends
         if entry.buffer is not None and fold.size <= self.limit:
-            entry.buffer.append(replay.entry_for(record, fold, bool(entry.buffer) and not self.is_active(entry)))
+            entry.buffer.append(replay.entry_for(record, fold, not self.is_active(entry)))
         self._apply(record, fold)
         if entry.maybe_concurrent and (fold.order.has_stray_piece or fold.problems.count_of("mixed_responses")):
             _flag_as_mixed(entry, record.at)
@@ -121,13 +121,12 @@ class Router(Log):
             entry.fold.note_other_id(name, record.at)
             if any(rival.overlaps(entry) for rival in takers[1:]):
                 entry.fold.flag("mixed_responses", record.at)
-        if not entry.key[0] or (name and not (name == entry.key[1] and record.reading.only_family_known)):
-            entry.key = key
+        entry.key = key if name else entry.key
         return self.open.setdefault(entry.key, entry)
 
     def _replace(self, old: Open, rules: Format, record: Record) -> Open:
         """The record begins a response under the key of another."""
-        fold, earlier, is_whole_body = old.fold, list[Fold](), record.reading.ending != "never" and opens(record)
+        fold, earlier, is_whole_body = old.fold, list[Fold](), record.reading.ending != "never"
         is_over = fold.has_ended or fold.has_failed or (rules.has_trailing_counts and fold.is_finished)
         if rules.told_apart_by == "opening_event" and not (is_over or is_whole_body):
             earlier = [*self.open.pop(old.key).maybe_concurrent, fold]
@@ -143,17 +142,17 @@ class Router(Log):
         return entry
 
     def _begin(self, key: ResponseKey, record: Record) -> Open:
-        if self.latest and strays.is_over(self.latest.fold):
-            self.end(self.latest)
+        if (latest := next(reversed(self.open.values()), None)) and strays.is_over(latest.fold):
+            self.end(latest)
         rules, self.is_done_owed = record.reading.format or UNKNOWN, False
         has_window = rules.has_request_window and not record.reading.opens
         if stands_alone(self.hold()) and not strays.claims(self.hold(), record, has_window):
             self.release()
-        entry, previous, self.unassigned = Open(key, self.hold(), [] if has_window else None), self.latest, None
+        entry, self.unassigned = Open(key, self.hold(), [] if has_window else None), None
         entry.fold.opening.follows_loss = self.is_after_loss or key in self.lost
-        is_chat = rules.ends_by == "done_marker" and rules is not UNKNOWN
+        previous, is_chat = next(reversed(self.open.values()), None), rules.ends_by == "done_marker" and bool(key[0])
         if is_chat and previous and previous.fold.is_still_blank and self.is_active(previous):
-            previous.is_superseded, entry.fold.http_status = True, entry.fold.http_status or previous.fold.http_status
+            previous.is_superseded, entry.fold.http_status = True, previous.fold.http_status
         if key in self.open:
             self.retire(self.open[key])
         self.open[key] = entry

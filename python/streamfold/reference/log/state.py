@@ -70,10 +70,6 @@ class Log:
         """The responses that were cut off or mixed, each with its times and the count of ends then."""
         self.has_emitted = self.has_bystanders = False
 
-    @property
-    def latest(self) -> Open | None:
-        return next(reversed(self.open.values()), None)
-
     def is_active(self, entry: Open) -> bool:
         return not entry.fold.has_ended and offset_of(entry.fold.latest) >= self.overtaking_offset
 
@@ -114,24 +110,22 @@ class Log:
             return offset_of(fold.first)
         *lost, fold = replay.split(entry.buffer, fold) if entry.buffer and fold.size <= self.limit else [fold]
         self.emit(*lost, fold)
-        if entry.buffer and fold.has_ended and fold.latest and (served := window.window_of(fold)):
+        lost_times = range(0) if key[1] and fold.format.opens_with_role and not fold.is_finished else None
+        if fold.latest and (served := window.window_of(fold)):
             # The chunks that were taken for a cut-off response's may have been this one's.
             times, _ = self.lost.get(key, (range(0), 0))
             holds_lost = max(times.start, served.start) < min(times.stop, served.stop) and not fold.is_unstreamed
             if holds_lost or window.has_too_many_chunks(fold):
                 fold.flag("mixed_responses", fold.latest)
                 lost.append(fold)
-            if stamps := [time for piece in lost for time in (piece.started, piece.last_time) if time]:
-                self._lose(key, range(min(stamps), max(stamps) + 1))
-        elif key[1] and fold.format.opens_with_role and not fold.is_finished:
-            self._lose(key, range(0))
-        return offset_of(fold.first)
-
-    def _lose(self, key: ResponseKey, times: range) -> None:
-        self.lost[key] = times, self.ends
-        self.lost.move_to_end(key)
+            stamps = [time for piece in lost for time in (piece.started, piece.last_time) if time]
+            lost_times = range(min(stamps), max(stamps) + 1) if stamps else None
+        if lost_times is not None:
+            self.lost.pop(key, None)
+            self.lost[key] = lost_times, self.ends
         if len(self.lost) > MAX_OPEN:
             self.lost.popitem(last=False)
+        return offset_of(fold.first)
 
     def end(self, entry: Open, is_done_owed: bool = False) -> None:
         """Counts its end, and gives up the responses that were silent for too long."""

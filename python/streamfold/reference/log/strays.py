@@ -30,7 +30,7 @@ def owner_of_unknown(log: Log, record: Record) -> Open | None:
 
 def is_over(fold: Fold) -> bool:
     """Whether it lacks only the proof of its end, which the start of another response gives."""
-    return not fold.has_ended and (fold.has_failed or fold.has_last_candidate)
+    return fold.has_failed or fold.has_last_candidate
 
 
 def is_waiting(fold: Fold) -> bool:
@@ -66,10 +66,10 @@ def owner_of_noise(log: Log, noise: Noise, at: Position) -> Open | None:
 
     Damage that names no open response also counts against every response that goes on across it.
     """
-    if noise.action in ("head", "same_head", "content_type", "error"):
-        return owner_of_error(log) if noise.action == "error" else None
+    if noise.action == "error":
+        return owner_of_error(log)
     log.is_after_loss |= is_loss(noise)
-    for named in (log.open.get((rules, noise.id)) for rules in formats.ALL if rules.ends_by == "done_marker"):
+    for named in (log.open.get((rules, noise.id)) for rules in formats.ALL):
         if noise.id and named and log.is_active(named):
             return named
     log.unowned_damage = PendingNoise(noise, at, is_unowned=True) if is_loss(noise) else log.unowned_damage

@@ -76,7 +76,3 @@ class Figures(dict[str, float]):
         # A server that sends `cache_n` has left the cached tokens out of `prompt_n` already.
         uncached = (self._first("timed_prompt", "prompt") or 0) - self._sum("cached") * ("timed_cache" not in self)
         return uncached / self["prompt_seconds"] if uncached > 0 and "prompt_seconds" in self else None
-
-    def claim_is_inflated(self) -> bool:
-        """Whether the server's own prompt speed counts cached tokens."""
-        return self.get("cached", 0) > 0 and "claimed_prompt_speed" in self and "timed_cache" not in self

@@ -110,8 +110,9 @@ class Fold(Answer):
 
     def report_pending(self) -> None:
         """The response goes on, so whatever came since its last record stands inside it."""
-        while self.pending and (held := self.pending.pop(0)):
+        for held in self.pending:
             held.report(is_damage(held.noise) or (self.first is not None and not self.has_ended), self.problems)
+        self.pending = []
 
     def end(self) -> None:
         """The stream has ended, with `[DONE]` or the bracket that closes an array."""

@@ -15,7 +15,7 @@ def is_blank(record: Record) -> bool:
     """Whether it has a choice with nothing in it yet."""
     reading = record.reading
     says_more = any(op[0] in ("call", "fail") or (op[0] == "finish" and op[1] != "") for op in reading.ops)
-    return reading.has_choice and not (reading.is_whole or reading.has_content() or says_more)
+    return reading.has_choice and not (reading.has_content() or says_more)
 
 
 def is_blank_opening(record: Record) -> bool:

@@ -110,6 +110,8 @@ def _judge_ended(fold: Fold, at: Position) -> None:
                 problems.add("unnamed_call", at)
     is_bare_body, sends_done = fold.record_count == 1 and fold.carrier == "bare", rules.ends_by == "done_marker"
     lacks_counts = rules.ends_by == "finish_reason" and not fold.has_ended and figures.prompt_tokens() is None
+    # The server's own prompt speed counts cached tokens, unless it has left them out as `cache_n`.
+    counts_cached = figures.get("cached", 0) > 0 and "timed_cache" not in figures
     notes = {
         "no_done_marker": sends_done and not fold.has_ended and fold.carrier == "event",
         "unsure_start": start == "unsure" and not problems.fault,
@@ -119,7 +121,7 @@ def _judge_ended(fold: Fold, at: Position) -> None:
         "several_choices": len(fold.choices) > 1,
         "not_streamed": is_bare_body,
         "no_usage": sends_done and not is_bare_body and _usage(fold).completion_tokens is None,
-        "inflated_prompt_speed": figures.claim_is_inflated(),
+        "inflated_prompt_speed": counts_cached and "claimed_prompt_speed" in figures,
         "cache_unknown": figures.cached_tokens() is None and figures.prompt_tokens_per_second() is not None,
     }
     problems += [(kind, "", at) for kind in notes if notes[kind]]

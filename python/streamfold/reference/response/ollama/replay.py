@@ -32,7 +32,7 @@ def entry_for(record: Record, fold: Fold, was_overtaken: bool) -> Entry:
 def own_start(buffer: list[Entry], whole: Fold) -> int:
     """The first entry that is the last record's own; `whole` has them all."""
     served = window.window_of(whole)
-    if served is None or whole.started is None or whole.started in served:
+    if served is None or whole.started is None:
         return 0
     times = [time.parse(entry.record.reading.time) for entry in buffer[:-1]]
     start = next((index for index, at in enumerate(times) if at is None or at in served), len(times))
