@@ -64,7 +64,8 @@ class OneResponse:
 
     def state(self) -> State:
         """The response so far. The verdict uses up a fold, so it gets a copy."""
-        fold = deepcopy(self._fold, {id(self._fold.format): self._fold.format})
+        # The calls go first and in order, or a long chain of twins would be copied by recursion.
+        _, fold = deepcopy((self._fold.calls, self._fold), {id(self._fold.format): self._fold.format})
         fold.unknown_count += self._has_bystanders
         # Until the next record or the end, only corruption is known to be a fault.
         fold.pending = [held for held in fold.pending if self.is_done or held.noise.action == "corrupt"]
