@@ -114,7 +114,7 @@ impl Fold {
         }
     }
 
-    /// Whether the server counted more than what arrived can explain. No token is shorter than a byte.
+    /// Whether the server counted more than what arrived can explain. `continuity.py` gives each margin's reason.
     fn lacks_tokens(&self, format: Format) -> bool {
         let (figures, calls, has_role) = (&self.figures, self.calls().count(), self.opening.has_role);
         let is_withheld = |choice: &Choice| {
@@ -134,9 +134,10 @@ impl Fold {
             if has_start { is_all_shown && calls == 0 && has(Channel::Text) } else { is_all_shown || !has_role };
         let calls = calls + usize::from(format.has_request_window && self.record_count == 1);
         let size = self.texts().map(<[u8]>::len).sum::<usize>() + self.argument_bytes();
-        let shows_reasoning = format.opens_with_role && !(has_role || has_start) && has(Channel::Thinking);
-        let tokens = if shows_reasoning { figures.completion_tokens() } else { figures.answer_tokens() };
-        let spare = if has_start { SPARE_TOKENS } else { SPARE_TOKENS / 2.0 };
+        let lacks_role = format.opens_with_role && !(has_role || has_start);
+        let tokens =
+            if lacks_role && has(Channel::Thinking) { figures.completion_tokens() } else { figures.answer_tokens() };
+        let spare = if lacks_role || size == 0 && !has_start { SPARE_TOKENS / 2.0 } else { SPARE_TOKENS };
         format.has_request_window && self.has_too_few_chunks()
             || is_countable && tokens > Some(size as f64 + spare + TOKENS_AROUND_A_CALL * calls as f64)
     }

@@ -101,9 +101,10 @@ class KeyLog:
         elif is_new and here.line - held.at.line <= _MAX_LINES_AFTER_DAMAGE:
             self.doubt = self.doubt or ("lost_bytes", held.at)
 
-    def close(self, is_owed: bool) -> None:
+    def close(self, is_owed: bool) -> KeyLog:
         self.end_text()
         self.log.close(is_owed or self._next_number > 0)
+        return self
 
     def take(self) -> Iterator[Fold]:
         """The responses that have ended, with all that their lines say of them."""

@@ -57,7 +57,7 @@ class KeyedLogs:
         self._finder.step()
         if self._input.is_last and not self._input.unread:
             while keyed := self._parked or self._recent:
-                self._close(keyed.popitem(last=False)[1], False)
+                self._give_out(keyed.popitem(last=False)[1].close(False))
             self._take_output(self._pieces.flush())
             self._unkeyed.end_text()
         self._give_out(self._unkeyed)
@@ -68,14 +68,10 @@ class KeyedLogs:
         if interruption:
             self.noise(interruption, self._input.at)
         is_refused, self._unkeyed.latest = self._given is not None and not self._has_found, self._input.at
-        self._close(self._unkeyed, self._finder.has_content and not (self._has_emitted or is_refused))
+        self._give_out(self._unkeyed.close(self._finder.has_content and not (self._has_emitted or is_refused)))
         if self._finder.has_content and is_refused:
             self._advice = self._advice or "Check the path that was given for the body"
-            self._close(self._new_log(None), True)
-
-    def _close(self, log: KeyLog, is_owed: bool) -> None:
-        log.close(is_owed)
-        self._give_out(log)
+            self._give_out(self._new_log(None).close(True))
 
     def _give_out(self, log: KeyLog) -> None:
         for fold in log.take():
@@ -123,9 +119,8 @@ class KeyedLogs:
             log.suspect(self._unowned_damage, at)
         log.take_line(line, at, line.status if is_failure or (line.status or 0) < 300 else None)
         self._lacks_key |= line.has_body and log is self._unkeyed and bool(wrapping.parts.key) and not log.log.ready
-        if is_alone or (key is not None and line.is_last and self._recent.pop(key)):
-            log.close(True)
-        self._give_out(log)
+        is_over = is_alone or (key is not None and line.is_last and self._recent.pop(key))
+        self._give_out(log.close(True) if is_over else log)
         while len(self._recent) > _RECENT_KEYS:
             self._make_room()
 
@@ -140,13 +135,13 @@ class KeyedLogs:
     def _make_room(self) -> None:
         oldest, log = self._recent.popitem(last=False)
         if log.is_at_rest:
-            return self._close(log, False)
+            return self._give_out(log.close(False))
         self._parked[oldest], self._room = log, self._room - log.size - _BYTES_OF_A_KEY
         while self._room < 0:
             oldest, log = self._parked.popitem(last=False)
             self._room += log.size + _BYTES_OF_A_KEY
             self._given_up.append(oldest)
-            self._close(log, False)
+            self._give_out(log.close(False))
 
     def record(self, record: Record) -> None:
         self.record_in_line(record, b"")
@@ -179,9 +174,7 @@ class KeyedLogs:
         key = noise.key if is_keyed and wrapping and wrapping.unit != "response" else None
         log = self._log_of(key, at) if key is not None else self._new_log(noise.key) if is_keyed else self._unkeyed
         log.written_at("").log.noise(noise, at)
-        if is_keyed and key is None:
-            log.close(False)
-        self._give_out(log)
+        self._give_out(log.close(False) if is_keyed and key is None else log)
 
     def is_full(self) -> bool:
         return bool(self._ready or self._unkeyed.log.ready)

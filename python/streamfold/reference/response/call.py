@@ -72,11 +72,10 @@ class Call:
     def may_be_copy(self) -> bool:
         """Whether all that it has so far is in its twin too."""
         own, twin, known = self.arguments.data, self.twin, self.matched
-        is_alike = (
-            twin and twin.is_offered and twin.name == self.name and twin.arguments.data.startswith(own[known:], known)
-        )
-        self.matched = len(own) if is_alike else known
-        return bool(is_alike)
+        if not (twin and twin.is_offered and twin.name == self.name):
+            return False
+        self.matched = len(own) if (is_alike := twin.arguments.data.startswith(own[known:], known)) else known
+        return is_alike
 
     def is_copy(self) -> bool:
         return bool(self.twin and len(self.twin.arguments.data) == len(self.arguments.data) and self.may_be_copy())

@@ -44,8 +44,10 @@ class Calls(list[Call]):
             self._final_lists += piece.place == 0
             streamed = filter(None, (self._by_id.get(call_id), *self[piece.place : piece.place + 1]))
             found = next((one for one in streamed if one.listed_in != self._final_lists and one.name == name), None)
-        elif not (found := None if piece.opens else self._find(piece, call_id, name)) and not (piece.opens or name):
-            found = self[-1] if self and has_arguments and not self[-1].has_closed() else None
+        else:
+            found = None if piece.opens else self._find(piece, call_id, name)
+        is_stray = has_arguments and not (found or piece.opens or name or is_listed)
+        found = self[-1] if is_stray and self and not self[-1].has_closed() else found
         if not (found or piece.opens or call_id or name or has_arguments):
             return False
         if not found:
@@ -130,9 +132,8 @@ class Calls(list[Call]):
         """Drops the copies, and judges each call's arguments."""
         essences = {call: (call.id or call, call.name, bytes(call.arguments.data)) for call in self if call.is_offered}
         firsts = {essence: call for call, essence in reversed(essences.items())}
-        self._withdraw(
-            [it for it in essences if firsts[essences[it]] is not it or (not has_stopped and it.may_be_copy())]
-        )
+        cut_copies = [] if has_stopped else [call for call in essences if call.may_be_copy()]
+        self._withdraw(cut_copies + [call for call, essence in essences.items() if firsts[essence] is not call])
         for call in self:
             is_finished = (call.is_closed or has_stopped) and not (was_cut_short and call is self[-1])
             call.is_valid = is_finished if call.is_free() else call.is_object()
@@ -145,7 +146,7 @@ class Calls(list[Call]):
             if not call.is_offered or (call.kind == "built_in" and not is_end):
                 continue
             if not is_end and call.sent == "nothing" and call.may_be_copy():
-                self._withdraw([call] * (is_over and call.is_copy()))
+                self._set_kind(call, "withdrawn" if is_over and call.is_copy() else call.kind)
                 continue
             is_new, is_finished = call.sent == "nothing", call.finishes(is_over, is_end, call is self[-1])
             if (text := call.arguments.unsent(is_end)) or is_new or is_finished:

@@ -62,10 +62,11 @@ def _lacks_tokens(fold: Fold) -> bool:
     calls += rules.has_request_window and fold.record_count == 1
     size = sum(map(len, fold.texts())) + window.argument_bytes(fold)
     # A chat stream that starts in the middle of its thinking, where a role should stand, is not hiding that.
-    shows_reasoning = rules.opens_with_role and not (fold.opening.has_role or has_start) and fold.texts("thinking")
+    lacks_role = rules.opens_with_role and not (fold.opening.has_role or has_start)
+    shows_reasoning = lacks_role and fold.texts("thinking")
     tokens = (fold.figures.completion_tokens() or 0) if shows_reasoning else fold.figures.answer_tokens()
-    # A stream that shows no opening may well be the tail of one, so it gets half the margin.
-    spare = SPARE_TOKENS // (1 if has_start else 2) + window.TOKENS_AROUND_A_CALL * calls
+    # A stream without its role, or with neither an opening nor any text, is likely a tail, and gets half the margin.
+    spare = SPARE_TOKENS // (2 if lacks_role or not (size or has_start) else 1) + window.TOKENS_AROUND_A_CALL * calls
     return (is_countable and tokens > size + spare) or window.has_too_few_chunks(fold)
 
 
