@@ -1,6 +1,6 @@
 //! What a layout is compiled to: a list of checks, each of up to 32 literal bytes and perhaps the hole after them.
 
-use wide::bytemuck::cast;
+use wide::bytemuck::{cast, cast_ref};
 use wide::u8x16;
 
 use crate::json::hole::Hole;
@@ -61,10 +61,10 @@ pub fn add(checks: &mut Vec<Check>, text: &[u8], length: usize, After { hole, id
 /// Inlined into a reader, this loop would be short of registers.
 #[inline(never)]
 pub fn run(checks: &[Check], bytes: &[u8], fills: &mut Fills) -> Result<usize, Difference> {
-    let (mut at, mut padding) = (0, None);
+    let mut at = 0;
     for check in checks {
-        let (rest, [low, high]): (_, [u8x16; 2]) = (&bytes[at..], cast(*window::<BYTES>(bytes, at, &mut padding)));
-        let equal = low.simd_eq(check.blocks[0]).to_bitmask() | high.simd_eq(check.blocks[1]).to_bitmask() << 16;
+        let rest = &bytes[at..];
+        let equal = rest.first_chunk().map_or_else(|| check.equal_in_last(rest), |&block| check.equal_in(block));
         if !equal & check.mask != 0 {
             return Err(check.difference(rest, (!equal).trailing_zeros()));
         }
@@ -83,6 +83,20 @@ pub fn run(checks: &[Check], bytes: &[u8], fills: &mut Fills) -> Result<usize, D
 }
 
 impl Check {
+    /// One bit for each byte that is the expected one.
+    #[inline(always)]
+    fn equal_in(&self, block: [u8; BYTES]) -> u32 {
+        let [low, high]: [u8x16; 2] = cast(block);
+        low.simd_eq(self.blocks[0]).to_bitmask() | high.simd_eq(self.blocks[1]).to_bitmask() << 16
+    }
+
+    /// The same for fewer bytes. A live stream's every record ends its chunk, and a padded copy is slow to read back.
+    #[inline(always)]
+    fn equal_in_last(&self, rest: &[u8]) -> u32 {
+        let literal = &cast_ref::<_, [u8; BYTES]>(&self.blocks)[..self.mask.trailing_ones() as usize];
+        scan::literal(rest, 0, literal).map_or_else(|| self.equal_in(*window(rest, 0, &mut None)), |_| u32::MAX)
+    }
+
     #[inline(always)]
     fn difference(&self, rest: &[u8], place: u32) -> Difference {
         u32::from(self.number) << 16 | place << 8 | u32::from(rest.get(place as usize).copied().unwrap_or(0))
