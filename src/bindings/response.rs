@@ -25,6 +25,8 @@ thread_local! {
 pub struct ResponseMachine {
     pub reader: ResponseReader,
     noise_reader: SharedNoiseReader,
+    /// The response, once the input has ended.
+    last: Option<Py<PyAny>>,
 }
 
 #[pyfunction]
@@ -42,7 +44,11 @@ pub fn response(
         one: OneResponse::new(http_status, content_type, deltas, [stop_at_end, stop_at_fault]),
         max_response_bytes: limits.1,
     };
-    Decoder::new(Machine::Response(Box::new(ResponseMachine { reader, noise_reader: SharedNoiseReader::default() })))
+    Decoder::new(Machine::Response(Box::new(ResponseMachine {
+        reader,
+        noise_reader: SharedNoiseReader::default(),
+        last: None,
+    })))
 }
 
 impl Drop for ResponseMachine {
@@ -57,7 +63,7 @@ impl Drop for ResponseMachine {
 impl ResponseMachine {
     #[inline(always)]
     pub fn next<'py>(&mut self, py: Python<'py>, carry: &mut Carry, chunk: &mut &[u8], last: bool) -> Item<'py> {
-        let Self { reader, noise_reader } = self;
+        let Self { reader, noise_reader, .. } = self;
         if !reader.one.is_full() && (last || !chunk.is_empty() || carry.has_unread()) {
             carry.run(chunk, last, |data, last| reader.step(data, last, noise_reader));
             noise_reader.raise()?;
@@ -67,7 +73,12 @@ impl ResponseMachine {
     }
 
     pub fn response<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        state::from_snapshot(py, self.reader.one.snapshot())
+        if let Some(last) = &self.last {
+            return Ok(last.bind(py).clone());
+        }
+        let response = state::from_snapshot(py, self.reader.one.snapshot())?;
+        self.last = self.reader.one.is_closed.then(|| response.clone().unbind());
+        Ok(response)
     }
 }
 

@@ -61,7 +61,7 @@ pub struct OneResponse {
     is_over: bool,
     /// Reading has stopped, so a missing end is not the input's fault.
     is_halted: bool,
-    is_closed: bool,
+    pub is_closed: bool,
 }
 
 impl OneResponse {
@@ -89,6 +89,7 @@ impl OneResponse {
         self.deltas.as_ref().is_some_and(|deltas| !deltas.is_empty())
     }
 
+    /// Once it is closed, the next snapshot takes its fold, and must be the last.
     pub fn snapshot(&mut self) -> Snapshot {
         let (fold, is_done) = (&self.fold, self.is_done());
         let fails = fold.has_http_error() || fold.choices.iter().any(|choice| choice.meaning == Meaning::Failure);
@@ -96,7 +97,7 @@ impl OneResponse {
             let lent = self.lent.get_or_insert_with(|| Arc::new(std::mem::take(&mut self.fold)));
             return Snapshot::InProgress(lent.clone());
         }
-        let mut fold = Box::new(fold.clone());
+        let mut fold = Box::new(if self.is_closed { std::mem::take(&mut self.fold) } else { fold.clone() });
         // Until the next record or the end, only corruption is known to be a fault.
         fold.pending.retain(|held| is_done || held.noise.action == Action::Corrupt);
         fold.unknown_count += u64::from(self.has_bystanders);
