@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 Contender = Callable[[], Any]
 _CORES = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
-_ROUNDS = 15
+_ROUNDS = 7
 _MAX_SECONDS = 1.5
 """A contender that has taken this long in all gets no further round, but on two cores, whose times vary more."""
 _HOPELESS = 3
