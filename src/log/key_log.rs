@@ -143,6 +143,7 @@ impl KeyLog {
     #[inline(always)]
     pub fn written_at(&mut self, time: &[u8]) -> &mut Self {
         self.log.time.clear();
+        // Most records have no prefix, and even an empty copy is a call.
         if !time.is_empty() {
             self.log.time.extend_from_slice(time);
         }
@@ -159,6 +160,7 @@ impl KeyLog {
         }
     }
 
+    /// Its text must have been read to the end.
     pub fn close(&mut self, is_owed: bool) {
         self.log.close(is_owed || self.next_number > 0);
     }

@@ -19,9 +19,6 @@ const MAX_SEARCHES: u32 = 256;
 /// Reading several responses in a row, out of bytes that are there already, keeps the engine in the CPU's caches.
 const READ_AHEAD: usize = 16;
 
-/// A line's prefix, and where it stands.
-type Start<'a> = (&'a [u8], Position);
-
 pub struct LogReader {
     pub finder: RecordFinder,
     pub log: KeyedLogs,
@@ -156,15 +153,18 @@ impl KeyedLogs {
 
     /// The same for a line in an envelope.
     #[inline(never)]
-    fn take_wrapped(&mut self, bytes: &[u8], whole: bool, start: Start, noise: &mut dyn NoiseReader) -> Option<usize> {
+    fn take_wrapped(
+        &mut self,
+        bytes: &[u8],
+        is_whole: bool,
+        (prefix, at): (&[u8], Position),
+        noise: &mut dyn NoiseReader,
+    ) -> Option<usize> {
         let new = || Box::new(Cache::with_plan(Wrapped { envelopes: self.envelopes.clone(), ..Wrapped::default() }));
         let mut lines = self.lines.take().unwrap_or_else(new);
-        let length = lines.read(bytes, whole).and_then(|(ref json, plan)| {
+        let length = lines.read(bytes, is_whole).and_then(|(ref json, plan)| {
             (self.current, self.has_unwrapped) = (Some(plan.number?), true);
-            self.line(
-                &Line { envelope: &plan.envelopes[plan.number?], json, plan, prefix: start.0, at: start.1 },
-                noise,
-            );
+            self.line(&Line { envelope: &plan.envelopes[plan.number?], json, plan, prefix, at }, noise);
             Some(json.len)
         });
         self.lines = Some(lines);

@@ -218,7 +218,7 @@ impl Log {
     }
 }
 
-/// It hashes the key only if several responses are open, or another one.
+/// Makes the response with this key the latest. It usually is already, and then the key is not hashed.
 fn to_back<'a>(open: &'a mut LinkedHashMap<ResponseKey, Open>, key: &ResponseKey) -> Option<&'a mut Open> {
     if open.back()?.0 == key { open.values_mut().next_back() } else { open.to_back(key) }
 }
